@@ -1,0 +1,84 @@
+"""Opens a data set that a builder has written."""
+
+import dataclasses
+import functools
+import json
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+from tensorflow_datasets.proto import tf_example_pb2
+
+from data_builders.builder import FORMAT, read_left_out
+from data_builders.errors import InputError
+from data_builders.records import Item, LeftOut, Outfit, Question
+
+__all__ = ["Prepared", "open_prepared"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    fingerprint: str
+    items: list[Item]
+    outfits: list[Outfit]
+    questions: list[Question]
+    left_out: list[LeftOut]
+    read_photo: Callable[[str], bytes]  # By digest.
+
+
+def _records(source: Any, cls: Any) -> Iterator[Any]:
+    """Parses the examples directly, which is many times faster than TFDS's decoder."""
+    for start in range(0, len(source), 10_000):
+        for raw in source.__getitems__(list(range(start, min(start + 10_000, len(source))))):
+            feature = tf_example_pb2.Example.FromString(raw).features.feature
+            yield cls._make(
+                tuple(value.decode() for value in feature[name].bytes_list.value)
+                if name in ("items", "candidates")
+                else feature[name].bytes_list.value[0].decode()
+                for name in cls._fields
+            )
+
+
+def open_prepared(folder: Path) -> Prepared:
+    def damaged(error: Exception) -> InputError:
+        return InputError(f"{folder} is damaged ({error}). Delete it and prepare the data again.")
+
+    try:
+        version = json.loads((folder / "dataset_info.json").read_text())["version"]
+        if int(version.split(".")[0]) > FORMAT:
+            raise InputError(
+                f"{folder} has format {version}: upgrade neural_stylist_jax to open it"
+            )
+        metadata = json.loads((folder / "metadata.json").read_text())
+        builder = tfds.builder_from_directory(folder)
+        source = functools.cache(
+            functools.partial(
+                builder.as_data_source, deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES
+            )
+        )
+        splits = list(builder.info.splits)
+        items = list(_records(source("items"), Item))
+        questions = list(_records(source("questions"), Question)) if "questions" in splits else []
+        names = [name for name in splits if name not in ("photos", "items", "questions")]
+        outfits = [outfit for name in names for outfit in _records(source(name), Outfit)]
+    except InputError:
+        raise
+    except Exception as error:  # JSON, protobuf and ArrayRecord each raise their own.
+        raise damaged(error) from None
+    position, lock = {digest: n for n, digest in enumerate(metadata["photos"])}, threading.Lock()
+
+    def read_photo(digest: str) -> bytes:
+        try:
+            with lock:
+                example = tf_example_pb2.Example.FromString(source("photos")[position[digest]])
+            return example.features.feature["image"].bytes_list.value[0]
+        except Exception as error:
+            raise damaged(error) from None
+
+    left_out = read_left_out(folder)
+    return Prepared(
+        folder, metadata["fingerprint"], items, outfits, questions, left_out, read_photo
+    )
