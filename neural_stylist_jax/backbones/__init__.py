@@ -1,0 +1,16 @@
+"""Image encoders that give four levels of features."""
+
+from neural_stylist_jax.backbones.base import Backbone
+from neural_stylist_jax.backbones.resnet import ResNet18, ResNet50, Tiny
+from neural_stylist_jax.backbones.siglip import SigLIP
+from neural_stylist_jax.backbones.vgg import VGG13
+
+__all__ = ["BACKBONES", "Backbone"]
+
+BACKBONES: dict[str, type[Backbone]] = {
+    "resnet18": ResNet18,
+    "resnet50": ResNet50,
+    "siglip": SigLIP,
+    "tiny": Tiny,
+    "vgg13": VGG13,
+}

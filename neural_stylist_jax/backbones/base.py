@@ -1,0 +1,54 @@
+"""What every backbone provides."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, UInt8
+
+__all__ = ["Backbone", "Tensors"]
+
+Tensors = Mapping[str, np.ndarray]
+
+
+class Backbone(nn.Module):
+    """Pixels to four levels of pooled features, shallow to deep, side by side."""
+
+    dtype: Any = jnp.float32
+    axis_name: str | None = None  # Under pmap, for batch norm.
+
+    widths: ClassVar[tuple[int, ...]]
+    weights: ClassVar[str] = ""  # The default hub id.
+    prefix: ClassVar[str] = ""  # Of our tensors in the published file.
+    size: ClassVar[int | None] = None  # The one image size it takes, if it is fixed.
+    mean: ClassVar[tuple[float, ...]] = (0.485, 0.456, 0.406)
+    std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
+
+    def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
+        """Four maps of normalised pixels, each [images, ..., width]."""
+        raise NotImplementedError
+
+    def published(self, path: tuple[str, ...], tensors: Tensors) -> np.ndarray:
+        """The variable at `path`, from tensors under PyTorch's names and in its layout."""
+        leaf = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
+        value = tensors[".".join((*path[:-1], leaf.get(path[-1], path[-1])))]
+        if path[-1] != "kernel":
+            return value
+        if value.shape[2:] in ((), (1, 1)):  # A linear layer, or a convolution used as one.
+            return value.reshape(len(value), -1).T
+        return value.transpose(2, 3, 1, 0)
+
+    @nn.compact
+    def __call__(
+        self,
+        pixels: UInt8[Array, "images size size 3"],
+        present: Bool[Array, " images"] | None = None,
+        train: bool = False,
+    ) -> Float[Array, "images features"]:
+        x = (pixels / 255 - jnp.array([[[self.mean]]])) / jnp.array([[[self.std]]])
+        maps = self.levels(x.astype(self.dtype), present, train)
+        pooled = [m.reshape(len(m), -1, m.shape[-1]).mean(1, dtype=jnp.float32) for m in maps]
+        return jnp.concatenate(pooled, -1)

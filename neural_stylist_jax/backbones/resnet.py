@@ -1,0 +1,83 @@
+"""ResNet-18 and ResNet-50 in torchvision's layout, and a small relative for drawings."""
+
+from typing import Any, ClassVar
+
+import flax.linen as nn
+from jax import Array
+
+from neural_stylist_jax.backbones.base import Backbone
+from neural_stylist_jax.layers.norms import BatchNorm
+
+__all__ = ["ResNet18", "ResNet50", "Tiny"]
+
+
+class _Convolutional(Backbone):
+    def unit(
+        self,
+        x: Array,
+        shape: tuple[int, int, int],
+        names: tuple[str, str],
+        present: Array | None,
+        train: bool,
+    ) -> Array:
+        """A convolution of the given (width, kernel, stride), then batch norm."""
+        width, kernel, stride = shape
+        options: dict[str, Any] = {"use_bias": False, "dtype": self.dtype, "name": names[0]}
+        if kernel == 1:  # As a matrix product, which is a quarter faster on a CPU.
+            x = x[:, ::stride, ::stride]
+            x = nn.Dense(width, **options)(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:3], width)
+        else:  # Explicit padding: Flax's SAME is one pixel off PyTorch's at stride 2.
+            x = nn.Conv(width, (kernel, kernel), stride, kernel // 2, **options)(x)
+        return BatchNorm(axis_name=self.axis_name, name=names[1])(x, present, train)
+
+
+class ResNet18(_Convolutional):
+    widths = (64, 128, 256, 512)
+    weights = "timm/resnet18.tv_in1k"
+    depths: ClassVar[tuple[int, ...]] = (2, 2, 2, 2)
+
+    def branch(self, width: int, stride: int) -> list[tuple[int, int, int]]:
+        return [(width, 3, stride), (width, 3, 1)]
+
+    def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
+        x = nn.relu(self.unit(x, (64, 7, 2), ("conv1", "bn1"), present, train))
+        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        maps = []
+        for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True), 1):
+            for block in range(depth):
+                name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
+                y = x
+                for n, shape in enumerate(self.branch(width, stride), 1):
+                    names = f"{name}.conv{n}", f"{name}.bn{n}"
+                    y = self.unit(nn.relu(y) if n > 1 else y, shape, names, present, train)
+                if stride > 1 or x.shape[-1] != width:
+                    names = f"{name}.downsample.0", f"{name}.downsample.1"
+                    x = self.unit(x, (width, 1, stride), names, present, train)
+                x = nn.relu(x + y)
+            maps.append(x)
+        return maps
+
+
+class ResNet50(ResNet18):
+    widths = (256, 512, 1024, 2048)
+    weights = "timm/resnet50.tv_in1k"
+    depths = (3, 4, 6, 3)
+
+    def branch(self, width: int, stride: int) -> list[tuple[int, int, int]]:
+        return [(width // 4, 1, 1), (width // 4, 3, stride), (width, 1, 1)]
+
+
+class Tiny(_Convolutional):
+    """Four convolutions with no published weights: enough to learn drawings from scratch."""
+
+    widths = (16, 32, 48, 64)
+
+    def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
+        maps = []
+        for n, width in enumerate(self.widths):
+            # The first level sees 2 x 2 pixels, so it holds colour and little else.
+            x = nn.avg_pool(x, (2, 2), (2, 2)) if n == 0 else x
+            shape = (width, 1, 1) if n == 0 else (width, 3, 2)
+            x = nn.relu(self.unit(x, shape, (f"conv{n}", f"bn{n}"), present, train))
+            maps.append(x)
+        return maps

@@ -1,0 +1,72 @@
+"""Published weights: safetensors from the Hugging Face hub or a folder, read without PyTorch."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+
+from data_builders.errors import InputError
+from neural_stylist_jax.backbones.base import Backbone
+
+__all__ = ["fingerprint", "load", "pin"]
+
+_FILE = "model.safetensors"
+
+
+def _locate(weights: str) -> Path:
+    """The file for a path, a hub id, or `id@revision`."""
+    path = Path(weights).expanduser()
+    if path.exists():
+        return path / _FILE if path.is_dir() else path
+    from huggingface_hub import hf_hub_download  # Slow to import.
+
+    name, _, revision = weights.partition("@")
+    try:
+        return Path(hf_hub_download(name, _FILE, revision=revision or None))
+    except Exception as error:  # The hub client's errors share no base class.
+        raise InputError(
+            f"{weights} is no folder, and the Hugging Face hub did not supply it"
+            f" ({type(error).__name__}). Check the name and your connection, or download its"
+            f" {_FILE} elsewhere and train with --weights=FOLDER."
+        ) from None
+
+
+def pin(weights: str) -> str:
+    """`id@revision` for weights from the hub, or the empty text for local ones."""
+    if Path(weights).expanduser().exists():
+        return ""
+    return f"{weights.partition('@')[0]}@{_locate(weights).parent.name}"
+
+
+def load(backbone: Backbone, weights: str) -> dict[str, Any]:
+    """The backbone's variables, with every name and shape checked."""
+    path = _locate(weights)
+    pixels = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
+    shapes = jax.eval_shape(lambda x: backbone.init(jax.random.key(0), x), pixels)
+
+    def convert(keys: tuple[Any, ...], wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        value = backbone.published(tuple(key.key for key in keys[1:]), tensors)
+        if value.shape != wanted.shape:
+            raise KeyError(f"{keys[1].key} of shape {wanted.shape}")
+        return np.asarray(value, np.float32)
+
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            names = [name for name in file.keys() if name.startswith(backbone.prefix)]  # noqa: SIM118
+            tensors = {name.removeprefix(backbone.prefix): file.get_tensor(name) for name in names}
+        return jax.tree.map_with_path(convert, shapes)
+    except KeyError as error:
+        raise InputError(f"{path}: not {type(backbone).__name__} weights: no {error}") from None
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: cannot read the weights ({error})") from None
+
+
+def fingerprint(variables: Any) -> str:
+    total = hashlib.sha256()
+    for leaf in jax.tree.leaves(variables):
+        total.update(np.ascontiguousarray(leaf).data)
+    return total.hexdigest()

@@ -1,0 +1,1 @@
+"""Item and outfit tables, palettes, words, sampling and the feature cache."""

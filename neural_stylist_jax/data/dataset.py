@@ -1,0 +1,106 @@
+"""A prepared data set as tables of indices."""
+
+import dataclasses
+import functools
+import random
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from data_builders.records import BINARY, GRADES, Outfit
+from neural_stylist_jax.data.encoding import Photo
+
+if TYPE_CHECKING:
+    from data_builders.prepared import Prepared
+
+__all__ = ["Dataset", "codes", "padded"]
+
+
+def codes(values: Iterable[Hashable]) -> np.ndarray:
+    """Numbers equal values alike, in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values], np.int32)
+
+
+def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    """Rows of unequal length as one array, with -1 in the empty slots."""
+    table = np.full((len(rows), max(map(len, rows), default=1)), -1, np.int32)
+    for target, row in zip(table, rows, strict=True):
+        target[: len(row)] = row
+    return table
+
+
+class Dataset:
+    """Items are numbered as listed. Copies of a photo count as one item, the `canonical` one."""
+
+    def __init__(self, prepared: "Prepared", fold: int = -1):
+        self.stored = prepared
+        if fold >= 0:
+            prepared = _folded(prepared, fold)
+        self.prepared = prepared = _with_validation(prepared)
+        self.items = prepared.items
+        self.number = {item.id: n for n, item in enumerate(self.items)}
+        # Negatives and stand-ins are drawn from an item's pool: its type, within its group.
+        self.pools = codes((item.type, item.group) for item in self.items)
+        first: dict[tuple[str, ...], int] = {}
+        # A training copy goes first, so that training meets no other split's title.
+        for n in (
+            *(self.number[i] for o in self.split("train") for i in o.items),
+            *self.number.values(),
+        ):
+            first.setdefault(self._identity(n), n)
+        self.canonical = np.array([first[self._identity(n)] for n in range(len(self.items))])
+        labels = {outfit.label for outfit in prepared.outfits}
+        self.labelled = len(labels) > 1 or not labels <= {"", "good", "compatible"}
+        self.levels: tuple[str, ...] = GRADES if self.labelled and labels & set(GRADES) else BINARY
+
+    def _identity(self, n: int) -> tuple[str, ...]:
+        return self.items[n].photo, self.items[n].type, self.items[n].group
+
+    def split(self, name: str) -> list[Outfit]:
+        return [outfit for outfit in self.prepared.outfits if outfit.split == name]
+
+    def table(self, outfits: Iterable[Sequence[str]]) -> np.ndarray:
+        """Outfits of ids as padded rows of canonical item numbers."""
+        rows = padded([[self.number[item] for item in outfit] for outfit in outfits])
+        return np.where(rows >= 0, self.canonical[rows], -1)
+
+    def positives(self, split: str | None = None) -> np.ndarray:
+        """The outfits that are not bad, of one split or of all."""
+        outfits = self.split(split) if split else self.prepared.outfits
+        return self.table(o.items for o in outfits if o.label not in ("bad", "incompatible"))
+
+    def photos(self, numbers: Iterable[int]) -> list[Photo]:
+        read = self.prepared.read_photo
+        chosen = (self.items[n] for n in numbers)
+        return [Photo(i.photo, f"item {i.id}", functools.partial(read, i.photo)) for i in chosen]
+
+
+def _move(prepared: "Prepared", seed: int, part: slice, split: str) -> "Prepared":
+    """Moves a seeded part of the training outfits to `split`, copies together."""
+    photo = {item.id: item.photo for item in prepared.items}
+    keys = [frozenset(photo[item] for item in outfit.items) for outfit in prepared.outfits]
+    pairs = list(zip(prepared.outfits, keys, strict=True))
+    distinct = list(dict.fromkeys(key for outfit, key in pairs if outfit.split == "train"))
+    random.Random(seed).shuffle(distinct)
+    moved = set(distinct[part])
+    outfits = [
+        o._replace(split=split) if o.split == "train" and key in moved else o for o, key in pairs
+    ]
+    return dataclasses.replace(prepared, outfits=outfits)
+
+
+def _with_validation(prepared: "Prepared") -> "Prepared":
+    """Holds out a fifth of training where there is no validation split to calibrate on."""
+    if any(outfit.split == "validation" for outfit in prepared.outfits):
+        return prepared
+    return _move(prepared, 0, slice(1, None, 5), "validation")
+
+
+def _folded(prepared: "Prepared", fold: int) -> "Prepared":
+    """Fold 0 to 9 of 5x2 cross-validation: half of the training outfits become the test split."""
+    outfits = [outfit for outfit in prepared.outfits if outfit.split != "test"]
+    questions = [question for question in prepared.questions if question.split != "test"]
+    prepared = dataclasses.replace(prepared, outfits=outfits, questions=questions)
+    return _move(prepared, fold // 2, slice(fold % 2, None, 2), "test")

@@ -1,0 +1,23 @@
+"""Overlaps the host's work with the device's."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+__all__ = ["prefetch"]
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def prefetch(function: Callable[[T], U], inputs: Iterable[T], *, threads: int = 1) -> Iterator[U]:
+    """`map`, in order, kept a few results ahead by background threads."""
+    pending: collections.deque[Future[U]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for value in inputs:
+            pending.append(pool.submit(function, value))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,65 @@
+"""Masked means and norms that stay finite, and batch norm that ignores padding."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float
+
+__all__ = ["BatchNorm", "masked_mean", "norm", "unit"]
+
+Axes = int | tuple[int, ...] | None
+
+
+def masked_mean(values: Array, mask: Array, axis: Axes = None) -> Array:
+    """The mean where `mask` holds, and zero where it holds nowhere. It broadcasts on the right.
+
+    >>> float(masked_mean(jnp.array([1.0, 3.0, jnp.nan]), jnp.array([True, True, False])))
+    2.0
+    """
+    mask = jnp.broadcast_to(
+        mask.reshape(mask.shape + (1,) * (values.ndim - mask.ndim)), values.shape
+    )
+    return jnp.where(mask, values, 0).sum(axis) / jnp.maximum(mask.sum(axis), 1)
+
+
+def norm(x: Float[Array, "*batch dim"]) -> Float[Array, "*batch"]:
+    """The Euclidean norm, with a finite gradient at zero."""
+    return jnp.sqrt(jnp.square(x).sum(-1) + 1e-12)
+
+
+def unit(x: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
+    return x / norm(x)[..., None]
+
+
+class BatchNorm(nn.Module):
+    """Batch norm over the rows that are present, on all devices of `axis_name`.
+
+    Flax's own averages the devices' means, which is wrong when they hold unequal padding.
+    """
+
+    affine: bool = True
+    axis_name: str | None = None
+    momentum: float = 0.9
+
+    @nn.compact
+    def __call__(self, x: Array, present: Bool[Array, " rows"] | None, train: bool) -> Array:
+        width = x.shape[-1]
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, width)
+        running_var = self.variable("batch_stats", "var", jnp.ones, width)
+        mean, var = running_mean.value, running_var.value
+        if train and present is not None and not self.is_initializing():
+            rows = jnp.where(present[:, None, None], x.reshape(len(x), -1, width), 0)
+            rows = rows.astype(jnp.float32)
+            sums = present.sum() * rows.shape[1], rows.sum((0, 1)), jnp.square(rows).sum((0, 1))
+            count, total, squares = jax.lax.psum(sums, self.axis_name) if self.axis_name else sums
+            mean = total / jnp.maximum(count, 1)
+            var = jnp.maximum(squares / jnp.maximum(count, 1) - mean**2, 0)
+            running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
+            running_var.value += (1 - self.momentum) * (var - running_var.value)
+        scale, bias = jax.lax.rsqrt(var + 1e-5), jnp.zeros(width)
+        if self.affine:
+            scale *= self.param("scale", nn.initializers.ones, (width,))
+            bias = self.param("bias", nn.initializers.zeros, (width,))
+        scale, bias = (jax.lax.broadcast_to_rank(v, x.ndim) for v in (scale, bias - mean * scale))
+        return (x * scale + bias).astype(x.dtype)

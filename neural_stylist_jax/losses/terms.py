@@ -1,0 +1,87 @@
+"""Terms for models that judge whole outfits, and the regularisers."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from neural_stylist_jax.data.batches import Batch
+from neural_stylist_jax.layers.norms import masked_mean, norm
+from neural_stylist_jax.layers.pairs import pair_mask, pair_mean
+from neural_stylist_jax.losses import functions
+from neural_stylist_jax.losses.objective import Outputs, register_loss
+
+__all__ = [
+    "VisualSemantic",
+    "classify",
+    "color",
+    "correlation",
+    "embedding_l2",
+    "general",
+    "mask_l1",
+    "ranking",
+]
+
+
+def general(outputs: Outputs) -> Array:
+    """The items' deepest embedding, before any mask."""
+    embeddings = outputs.embeddings
+    return embeddings["level4"] if "level4" in embeddings else embeddings["item"]
+
+
+@register_loss("classify")
+def classify(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 7. A model may put raw scores after its logits."""
+    logits = outputs.verdict.logits[:, : outputs.model.spec.classes]
+    if logits.shape[1] < outputs.model.spec.classes:
+        raise AttributeError("it has no logit for each level")
+    return functions.cross_entropy(logits, outputs.labels, mask=outputs.mask.any(1))
+
+
+@register_loss("ranking")
+def ranking(outputs: Outputs, batch: Batch) -> Array:
+    """A smooth 1 - AUC: any outfit's mean pair score should exceed that of any worse outfit."""
+    if outputs.verdict.pairs is None:
+        raise AttributeError("it has no pair scores")
+    scores, counts = pair_mean(outputs.verdict.pairs, outputs.mask), outputs.mask.any(1)
+    better = (outputs.labels[:, None] < outputs.labels[None]) & counts[:, None] & counts[None]
+    return masked_mean(nn.softplus(8 * (scores[None] - scores[:, None])), better)
+
+
+@register_loss("color")
+def color(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 13."""
+    if outputs.verdict.color is None:
+        raise AttributeError("it has no colour head")
+    return classify(outputs._replace(verdict=outputs.verdict.color), batch)
+
+
+@register_loss("correlation")
+def correlation(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 12, as a mean over pairs."""
+    return masked_mean(jnp.square(outputs.verdict.extras["color_error"]), pair_mask(outputs.mask))
+
+
+@register_loss("mask_l1")
+def mask_l1(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 5 and SAT's l1 term: the mean L1 norm of a mask."""
+    return jnp.abs(outputs.verdict.extras["masks"]).sum(-1).mean()
+
+
+@register_loss("embedding_l2")
+def embedding_l2(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 6 and SAT's l2 term: the mean norm of an embedding."""
+    return masked_mean(norm(general(outputs)), batch.present)
+
+
+@register_loss("vse")
+class VisualSemantic(nn.Module):
+    """MLCC's Eq. 14, over the batch's items that have a title. Equal titles are no negatives."""
+
+    @nn.compact
+    def __call__(self, outputs: Outputs, batch: Batch) -> Array:
+        images = general(outputs)
+        vectors = nn.Embed(outputs.model.spec.words + 1, images.shape[1])(batch.words)
+        texts = masked_mean(vectors, batch.words > 0, 1)
+        titled = batch.present & (batch.words > 0).any(1)
+        differ = titled[:, None] & titled[None] & (batch.titles[:, None] != batch.titles[None])
+        return functions.visual_semantic(nn.Dense(images.shape[1])(images), texts, mask=differ)

@@ -1,0 +1,139 @@
+"""The one interface that training, evaluation and the stylist know."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from neural_stylist_jax.layers.basic import dropout
+from neural_stylist_jax.layers.norms import masked_mean
+from neural_stylist_jax.layers.pairs import pair_mean, sides
+from neural_stylist_jax.losses.objective import Embeddings, Objective, Verdict
+
+__all__ = [
+    "LEVELS",
+    "MODELS",
+    "Items",
+    "Levels",
+    "OutfitModel",
+    "PairModel",
+    "Projection",
+    "Spec",
+    "register_model",
+]
+
+LEVELS = ("level1", "level2", "level3", "level4")
+
+
+class Spec(NamedTuple):
+    """What the data and the backbone decide."""
+
+    types: int
+    classes: int
+    widths: tuple[int, ...]
+    words: int
+    labelled: bool  # Whether levels are learned from labels, not from drawn negatives.
+
+
+class Items(NamedTuple):
+    levels: list[Array]  # Four of [N, width], standardised
+    palettes: Array  # [N, 25]
+    types: Array  # [N]
+
+
+class OutfitModel(nn.Module):
+    """Embeds items one at a time, then judges outfits of embeddings. Its fields are options."""
+
+    spec: Spec
+
+    # Training settings that differ from `Config`'s own defaults.
+    recipe: ClassVar[Mapping[str, Any]] = {}
+
+    @nn.nowrap
+    def objective(self) -> Objective:
+        raise NotImplementedError
+
+    def embed(self, items: Items, train: bool) -> Embeddings:
+        raise NotImplementedError
+
+    def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool) -> Verdict:
+        """All arguments are [outfits, slots, ...]. Empty slots hold arbitrary finite values."""
+        raise NotImplementedError
+
+
+class PairModel(OutfitModel):
+    """A model with a pair space. By default an outfit scores the mean of its pairs."""
+
+    def compare(self, a: Embeddings, b: Embeddings, type_a: Array, type_b: Array) -> Array:
+        """How well b goes with a. Leading axes broadcast; higher is better."""
+        raise NotImplementedError
+
+    def extras(self) -> dict[str, Array]:
+        return {}
+
+    def pair_scores(self, worn: Embeddings, types: Array) -> Array:
+        a, b = ({name: sides(x)[side] for name, x in worn.items()} for side in (0, 1))
+        return self.compare(a, b, *sides(types))
+
+    def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool) -> Verdict:
+        pairs = self.pair_scores(worn, types)
+        return Verdict(pair_mean(pairs, mask)[:, None], pairs, extras=self.extras())
+
+    def affinity(
+        self,
+        worn: Embeddings,
+        types: Array,
+        mask: Array,
+        candidates: Embeddings,
+        kind: Array,
+        aspect: str,
+    ) -> Array:
+        """Ranks candidates [N, ...] of type `kind` for one outfit [L, ...], for search."""
+        a = jax.tree.map(lambda x: x[:, None], worn)
+        b = jax.tree.map(lambda x: x[None], candidates)
+        return masked_mean(self.compare(a, b, types[:, None], jnp.full((1, 1), kind)), mask, 0)
+
+
+class Projection(nn.Module):
+    """Dropout and a linear layer: how the papers' models read backbone features."""
+
+    width: int
+    rate: float
+
+    @nn.compact
+    def __call__(self, features: Array, train: bool) -> Array:
+        return nn.Dense(self.width)(dropout(self, features, self.rate, train))
+
+
+class Levels(nn.Module):
+    """Projects each level to `width`. At 0, as in the papers, only level 4 is, to 1000."""
+
+    spec: Spec
+    width: int
+    rate: float
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (self.width,) * 4 if self.width else (*self.spec.widths[:3], 1000)
+
+    @nn.compact
+    def __call__(self, items: Items, train: bool) -> Embeddings:
+        return {
+            name: Projection(width, self.rate)(x, train) if self.width or name == "level4" else x
+            for name, width, x in zip(LEVELS, self.widths, items.levels, strict=True)
+        }
+
+
+MODELS: dict[str, type[OutfitModel]] = {}
+M = TypeVar("M", bound=type[OutfitModel])
+
+
+def register_model(name: str) -> Callable[[M], M]:
+    def register(model: M) -> M:
+        MODELS[name] = model
+        return model
+
+    return register

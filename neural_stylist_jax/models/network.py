@@ -1,0 +1,42 @@
+"""A model behind its input layer: the part of a run that turns features into verdicts."""
+
+import itertools
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from neural_stylist_jax.layers.norms import BatchNorm
+from neural_stylist_jax.losses.objective import Embeddings, Verdict
+from neural_stylist_jax.models.base import Items, OutfitModel
+
+__all__ = ["Network"]
+
+
+class Network(nn.Module):
+    model: OutfitModel
+
+    def setup(self) -> None:
+        # Starts from the statistics of the training items, and moves only with the backbone's.
+        self.standardize = BatchNorm(affine=False)
+
+    def embed(
+        self,
+        features: Array,
+        palettes: Array,
+        types: Array,
+        present: Array | None = None,
+        train: bool = False,
+    ) -> Embeddings:
+        """`present` marks the rows to update the feature statistics from, if they are to move."""
+        # A channel that training items barely light must not swamp the rest on a new photo.
+        features = jnp.clip(self.standardize(features, present, train), -10, 10)
+        levels = jnp.split(features, list(itertools.accumulate(self.model.spec.widths[:-1])), -1)
+        return self.model.embed(Items(levels, palettes.reshape(len(palettes), -1), types), train)
+
+    def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool = False) -> Verdict:
+        return self.model.judge(worn, types, mask, train)
+
+    def affinity(self, *arguments: Any) -> Array:
+        return self.model.affinity(*arguments)
