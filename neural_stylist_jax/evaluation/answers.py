@@ -1,0 +1,133 @@
+"""A scorer's answers to each kind of question, and what they are worth."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from neural_stylist_jax.evaluation import metrics
+from neural_stylist_jax.evaluation.metrics import Metric
+from neural_stylist_jax.evaluation.questions import Questions
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.inference.scoring import Embedded, Scorer
+
+__all__ = ["Answers", "compatibility", "diagnosis", "fill_in_the_blank", "labels_for", "retrieval"]
+
+_POOL = 3000
+
+
+class Answers(NamedTuple):
+    metrics: dict[str, Metric]
+    details: dict[str, np.ndarray]  # One row per question.
+
+
+def labels_for(questions: Questions, classes: int) -> np.ndarray:
+    """The labels for a model of so many levels. With two, only the worst is incompatible."""
+    if classes == len(questions.levels):
+        return questions.labels
+    return (questions.labels == len(questions.levels) - 1) * (classes - 1)
+
+
+def _classification(
+    chances: np.ndarray, labels: np.ndarray, sources: np.ndarray
+) -> dict[str, Metric]:
+    right = labels[:, None] == np.arange(chances.shape[1])
+    earned = metrics.credit(chances, np.ones_like(right), right)
+    found = {"auc": metrics.auc(chances, labels, sources)} if len(set(labels)) > 1 else {}
+    return found | {
+        "accuracy": metrics.mean(earned, right.mean(0).max(), sources)
+    }  # Chance: the majority.
+
+
+def compatibility(
+    scorer: Scorer, items: Embedded, questions: Questions, aspect: str = "overall"
+) -> Answers:
+    chances, sources = (
+        scorer.probabilities(items, questions.outfits, aspect),
+        questions.sources["compatibility"],
+    )
+    merged = np.stack([chances[:, :-1].sum(1), chances[:, -1]], 1)
+    found = _classification(merged, labels_for(questions, 2), sources)
+    if chances.shape[1] == len(questions.levels) == 3:
+        binary = {f"binary_{name}": metric for name, metric in found.items()}
+        found = _classification(chances, questions.labels, sources) | binary
+    return Answers(found, {"score": calibration.score(chances), "probabilities": chances})
+
+
+def fill_in_the_blank(
+    scorer: Scorer, items: Embedded, questions: Questions, seen: np.ndarray, aspect: str = "overall"
+) -> Answers:
+    """`seen` marks the items that were in a training outfit."""
+    offered, sources = questions.candidates >= 0, questions.sources["fitb"]
+    completed = np.column_stack(
+        [questions.candidates[offered], questions.blanks[np.nonzero(offered)[0]]]
+    )
+    scores = np.full(offered.shape, np.nan)
+    scores[offered] = scorer.scores(items, completed, aspect)
+    right = questions.candidates == questions.answers[:, None]
+    earned, chance = metrics.credit(scores, offered, right), right.sum(1) / offered.sum(1)
+    parts = {"fitb": np.full(len(earned), True), "fitb_unseen": ~seen[questions.answers]}
+    found = {
+        name: metrics.mean(earned[p], chance[p].mean(), sources[p])
+        for name, p in parts.items()
+        if p.any()
+    }
+    return Answers(found, {"scores": scores, "credit": earned})
+
+
+def diagnosis(
+    levels: dict[str, np.ndarray], factors: np.ndarray | None, questions: Questions
+) -> Answers:
+    """From the blame for `questions.spoiled`. The factor is that of the most blamed item."""
+    worn, sources = questions.spoiled >= 0, questions.sources["diagnosis"]
+    total = np.where(worn, np.sum(list(levels.values()), 0), np.nan)
+    right = questions.spoiled == questions.culprits[:, None]
+    earned = metrics.credit(total, worn, right)
+    found = {"culprit": metrics.mean(earned, (right.sum(1) / worn.sum(1)).mean(), sources)}
+    details = {"blame": total, "credit": earned}
+    if factors is not None and factors.flat[0]:
+        named = details["named_factor"] = factors[np.arange(len(total)), np.nanargmax(total, 1)]
+        truth = np.array([question.factor for question in questions.records["diagnosis"]])
+        majority = np.unique(truth, return_counts=True)[1].max() / len(truth)
+        found["factor"] = metrics.mean(named == truth, majority, sources)
+    return Answers(found, details)
+
+
+def retrieval(
+    scorer: Scorer, items: Embedded, questions: Questions, pools: np.ndarray, stock: np.ndarray
+) -> Answers:
+    """Recall of each blank's item among the first 3,000 of `stock` of its type and group."""
+    above, tied, sizes = (np.zeros(len(questions.answers)) for _ in range(3))
+    for pool in np.unique(pools[questions.answers]):
+        members, here = (
+            stock[pools[stock] == pool][:_POOL],
+            np.flatnonzero(pools[questions.answers] == pool),
+        )
+        # The answers follow the pool, since some may lie beyond its end.
+        listed = np.concatenate([members, np.setdiff1d(questions.answers[here], members)])
+        table = jax.device_put(
+            items.take(np.resize(listed, -(-len(listed) // 1024) * 1024)).embeddings
+        )
+        for n, scores in zip(
+            here,
+            scorer.affinities(items, questions.blanks[here], table, items.types[listed[0]]),
+            strict=True,
+        ):
+            own = scores[np.argmax(listed == questions.answers[n])]
+            others = scores[: len(members)][
+                ~np.isin(members, [questions.answers[n], *questions.blanks[n]])
+            ][: _POOL - 1]
+            above[n], tied[n], sizes[n] = (
+                (others > own).sum(),
+                (others == own).sum() + 1,
+                len(others) + 1,
+            )
+    found = {
+        f"recall@{k}": metrics.mean(
+            np.clip((k - above) / tied, 0, 1),
+            np.minimum(k / sizes, 1).mean(),
+            questions.sources["fitb"],
+        )
+        for k in (10, 30, 50)
+    }
+    return Answers(found, {"rank": above + 1, "pool": sizes})

@@ -1,0 +1,170 @@
+"""Tests a finished run on its own data or on other data."""
+
+import functools
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_builders.catalog_files import KINDS, read_questions, type_name
+from data_builders.errors import InputError
+from data_builders.prepared import open_prepared
+from neural_stylist_jax.data import loading
+from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.evaluation import answers
+from neural_stylist_jax.evaluation.questions import Questions, make_questions
+from neural_stylist_jax.inference import blame, calibration
+from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.runs import storage
+from neural_stylist_jax.runs.config import Places
+from neural_stylist_jax.runs.run import Run, photo_keys
+
+__all__ = ["embed_items", "evaluate", "open_data"]
+
+
+def open_data(
+    run: Run, places: Places, dataset: str = "", source: str = "", **options: Any
+) -> Dataset:
+    """The named data; or else the run's own, from its source or from the prepared copy."""
+    config, fingerprint = run.manifest.config, run.manifest.data
+    if dataset or source:
+        data = loading.load(dataset or config.dataset, source, places.data, **options)
+        return (
+            Dataset(data.stored, config.fold) if data.prepared.fingerprint == fingerprint else data
+        )
+    if config.source and not Path(config.source).exists():
+        for info in (places.data / fingerprint).glob("**/[0-9]*/dataset_info.json"):
+            if "incomplete" not in info.parent.name:
+                return Dataset(open_prepared(info.parent), config.fold)
+        raise InputError(
+            f"the run's data is no longer in {config.source}. Say where with --source."
+        )
+    options = {"photos": config.photos, "skip_missing": config.skip_missing, "fold": config.fold}
+    data = loading.load(config.dataset, config.source, places.data, **options)
+    if data.prepared.fingerprint != fingerprint:
+        raise InputError(
+            f"{config.source or config.dataset} has changed since this run was trained."
+            " To test on it as it is now, name it with --dataset and --source."
+        )
+    return data
+
+
+def embed_items(
+    run: Run,
+    dataset: Dataset,
+    needed: np.ndarray,
+    places: Places,
+    type_map: Mapping[str, str] | None = None,
+) -> Embedded:
+    """The data set's items as the run sees them. Only the `needed` are encoded."""
+    renamed = {type_name(old): type_name(new) for old, new in (type_map or {}).items()}
+    types, names = np.zeros(len(dataset.items), np.int32), [dataset.items[n].type for n in needed]
+    try:
+        types[needed] = run.manifest.type_numbers([renamed.get(name, name) for name in names])
+    except InputError as error:
+        raise InputError(
+            f"{error} Map the data's types to these with --type_map=theirs:ours."
+        ) from None
+    return run.scorer.embed(
+        loading.encode_items(dataset, needed, run.encoder, places.cache), types, needed
+    )
+
+
+def evaluate(
+    workdir: Path | str,
+    *,
+    split: str = "test",
+    questions: str = "",
+    question_seed: int | None = None,
+    negatives: str = "all",
+    type_map: Mapping[str, str] | None = None,
+    aspect: str = "overall",
+    rule: str = "integrated",
+    retrieval: bool = False,
+    predictions: str = "",
+    places: Places = Places(),
+    **data: Any,
+) -> dict[str, Any]:
+    """Each metric from 0 to 1, and under `details` its chance level, interval and count.
+
+    `data` is `open_data`'s: `dataset`, `source`, `photos` and `skip_missing`.
+    """
+    run = Run.open(workdir)
+    manifest, scorer = run.manifest, run.scorer
+    scorer.check_aspect(aspect)
+    if retrieval and not scorer.has_pair_space:
+        raise InputError(
+            f"--retrieval needs a model with a pair space, and {manifest.config.model} has none"
+        )
+    dataset = open_data(run, places, **data)
+    given = read_questions(Path(questions), split, dataset.number) if questions else None
+    if given == []:
+        raise InputError(
+            f"{questions} holds none of {', '.join(f'{kind}.jsonl' for kind in KINDS)}"
+        )
+    # Fixed questions have negatives of their own, so asking for another kind redraws them.
+    seed = (question_seed or 0) if negatives != "all" else question_seed
+    asked = make_questions(dataset, split, given=given, seed=seed, negatives=negatives)
+
+    needed = asked.items
+    if retrieval:  # The split's own items come first in a pool.
+        needed = np.concatenate([needed, np.setdiff1d(dataset.positives("train"), [-1, *needed])])
+    items = embed_items(run, dataset, needed, places, type_map)
+
+    found = {}
+    if len(asked.outfits):
+        found["compatibility"] = answers.compatibility(scorer, items, asked, aspect)
+    if len(asked.blanks):
+        seen = np.isin(photo_keys(item.photo for item in dataset.items), run.seen)
+        found["fitb"] = answers.fill_in_the_blank(scorer, items, asked, seen, aspect)
+        if retrieval:
+            ranked = answers.retrieval(scorer, items, asked, dataset.pools, needed)
+            found["fitb"].metrics.update(ranked.metrics)
+            found["fitb"].details.update(ranked.details)
+    if len(asked.spoiled):
+        groups = manifest.group_numbers(item.group for item in dataset.items)[asked.spoiled[:, 0]]
+        blame_by = functools.partial(
+            blame.blame, scorer, run.stand_ins, items, asked.spoiled, groups, rule=rule
+        )
+        levels, factors = blame_by(aspect), None
+        if aspect == "overall" and all(question.factor for question in asked.records["diagnosis"]):
+            factors = blame.factors(
+                levels, blame_by("color") if "color" in scorer.calibration else None
+            )
+        found["diagnosis"] = answers.diagnosis(levels, factors, asked)
+    if predictions:
+        _write(Path(predictions), asked, found)
+    return {"split": split} | _report(asked, found) | {"left_out": loading.losses(dataset)}
+
+
+def _report(asked: Questions, found: dict[str, answers.Answers]) -> dict[str, Any]:
+    metrics = {name: metric for part in found.values() for name, metric in part.metrics.items()}
+    report: dict[str, Any] = dict.fromkeys(("auc", "accuracy", "fitb", "culprit"))
+    report |= {name: metric.value for name, metric in metrics.items()}
+    if "compatibility" in found:
+        chances = found["compatibility"].details["probabilities"]
+        if chances.shape[1] <= len(asked.levels):
+            labels = answers.labels_for(asked, chances.shape[1])
+            report["calibration_error"] = calibration.expected_error(chances, labels)
+    if "recall@10" in metrics:
+        report["mean_pool"] = float(found["fitb"].details["pool"].mean())
+    details = {
+        name: {"chance": metric.chance, "interval": metric.interval(), "count": len(metric.sources)}
+        for name, metric in metrics.items()
+    }
+    return report | {"details": details}
+
+
+def _write(path: Path, asked: Questions, found: dict[str, answers.Answers]) -> None:
+    lines = []
+    for kind, (_, details) in found.items():
+        for n, question in enumerate(asked.records[kind]):
+            record = {key: value for key, value in question._asdict().items() if value}
+            for key, x in details.items():
+                record[key] = (
+                    x[n][~np.isnan(x[n])].tolist() if x.ndim > 1 else x[n : n + 1].tolist()[0]
+                )
+            lines.append(json.dumps(record) + "\n")
+    storage.write_text(path, "".join(lines))

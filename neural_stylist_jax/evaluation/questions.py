@@ -1,0 +1,165 @@
+"""A split's questions as tables: the data set's own, and seeded ones for each kind it lacks."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from data_builders.errors import InputError
+from data_builders.records import BINARY, GRADES, Question
+from neural_stylist_jax.data import sampling
+from neural_stylist_jax.data.dataset import Dataset, codes
+
+__all__ = ["Questions", "make_questions"]
+
+_DISTRACTORS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Questions:
+    """Tables hold canonical item numbers, and -1 in empty slots."""
+
+    records: dict[str, list[Question]]  # By kind, in the tables' order.
+    levels: tuple[str, ...]
+    outfits: np.ndarray
+    labels: np.ndarray
+    blanks: np.ndarray  # Outfits that lack an item,
+    candidates: np.ndarray  # what is on offer,
+    answers: np.ndarray  # and the item that belongs.
+    spoiled: np.ndarray
+    culprits: np.ndarray
+    sources: dict[str, np.ndarray]  # By kind: equal for questions made from one outfit.
+
+    @property
+    def items(self) -> np.ndarray:
+        tables = self.outfits, self.blanks, self.candidates, self.spoiled
+        return np.setdiff1d(np.concatenate([table.ravel() for table in tables]), -1)
+
+
+class _Drawer:
+    """Replaces items by others of the same split, type and group, as often as those are worn."""
+
+    def __init__(self, dataset: Dataset, split: str, seed: int, negatives: str):
+        self.dataset, self.split, self.negatives = dataset, split, negatives
+        self.rng = np.random.default_rng(seed)
+        self.positives = dataset.positives(split)
+        self.known = set(sampling.as_sets(dataset.positives()))
+        worn = dataset.table(outfit.items for outfit in dataset.split(split))
+        # A small split borrows from the whole catalogue the pools that it cannot fill.
+        counts = np.bincount(
+            dataset.pools[np.setdiff1d(worn, -1)], minlength=dataset.pools.max() + 1
+        )
+        scarce = np.unique(dataset.canonical[counts[dataset.pools] <= _DISTRACTORS])
+        self.worn = np.concatenate([worn[worn >= 0], scarce])
+
+    def _ids(self, row: np.ndarray) -> tuple[str, ...]:
+        return tuple(self.dataset.items[n].id for n in row if n >= 0)
+
+    def _replace(self, slots: np.ndarray) -> np.ndarray:
+        return sampling.replace(
+            self.rng, self.positives, slots, self.worn, self.dataset.pools, self.known
+        )
+
+    def compatibility(self) -> list[Question]:
+        if self.dataset.labelled:
+            return [
+                Question("compatibility", self.split, o.items, o.label)
+                for o in self.dataset.split(self.split)
+            ]
+        rivals = self._replace(sampling.SAMPLERS[self.negatives](self.rng, self.positives >= 0, 1))
+        tables = self.positives, rivals[(rivals != self.positives).any(1)]
+        return [
+            Question("compatibility", self.split, self._ids(row), label)
+            for label, table in zip(BINARY, tables, strict=True)
+            for row in table
+        ]
+
+    def fitb(self) -> list[Question]:
+        slots = sampling.one_slot(self.rng, self.positives >= 0)
+        # More draws than needed, since some will repeat.
+        draws = [
+            self._replace(slots).max(1, where=slots, initial=-1) for _ in range(4 * _DISTRACTORS)
+        ]
+        questions = []
+        for outfit, slot, drawn in zip(self.positives, slots, np.stack(draws, 1), strict=True):
+            offered = list(dict.fromkeys([*outfit[slot], *drawn]))[: 1 + _DISTRACTORS]
+            if len(offered) > 1:
+                candidates = self._ids(self.rng.permutation(offered))
+                answer = self._ids(outfit[slot])[0]
+                questions.append(
+                    Question("fitb", self.split, self._ids(outfit[~slot]), answer, candidates)
+                )
+        return questions
+
+    def diagnosis(self) -> list[Question]:
+        if planted := [outfit for outfit in self.dataset.split(self.split) if outfit.culprit]:
+            return [
+                Question("diagnosis", self.split, o.items, o.culprit, factor=o.factor)
+                for o in planted
+            ]
+        spoiled = self._replace(sampling.one_slot(self.rng, self.positives >= 0))
+        return [
+            Question("diagnosis", self.split, self._ids(row), self._ids(row[changed])[0])
+            for row, changed in zip(spoiled, spoiled != self.positives, strict=True)
+            if changed.any()
+        ]
+
+
+def make_questions(
+    dataset: Dataset,
+    split: str,
+    *,
+    given: Sequence[Question] | None = None,
+    seed: int | None = None,
+    negatives: str = "all",
+) -> Questions:
+    """The `given` questions alone, or else the split's. A `seed` redraws even fixed ones."""
+    fixed = [q for q in dataset.prepared.questions if q.split == split and seed is None]
+    records = {
+        kind: [q for q in (fixed if given is None else given) if q.kind == kind]
+        for kind in ("compatibility", "fitb", "diagnosis")
+    }
+    if given is None:
+        if not dataset.split(split) and not fixed:
+            present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
+            raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
+        drawer = _Drawer(dataset, split, seed or 0, negatives)
+        draws = {
+            "compatibility": drawer.compatibility,
+            "fitb": drawer.fitb,
+            "diagnosis": drawer.diagnosis,
+        }
+        records = {kind: found or draws[kind]() for kind, found in records.items()}
+
+    tables = {kind: dataset.table(q.items for q in found) for kind, found in records.items()}
+    answers, culprits = (
+        dataset.table([q.answer] for q in records[kind])[:, 0] for kind in ("fitb", "diagnosis")
+    )
+    names = [q.answer for q in records["compatibility"]]
+    levels = GRADES if names and set(names) <= set(GRADES) else BINARY
+    worst = len(levels) - 1
+    labels = [levels.index(n) if n in levels else worst * (n == "bad") for n in names]
+    # A blank or a spoiled outfit comes from the outfit that holds the rest of its items.
+    whole = sampling.as_sets(dataset.table(outfit.items for outfit in dataset.split(split)))
+    origin = {outfit - {item}: outfit for outfit in whole for item in outfit}
+    rests = {
+        "compatibility": sampling.as_sets(tables["compatibility"]),
+        "fitb": sampling.as_sets(tables["fitb"]),
+        "diagnosis": sampling.as_sets(
+            np.where(tables["diagnosis"] == culprits[:, None], -1, tables["diagnosis"])
+        ),
+    }
+    return Questions(
+        records=records,
+        levels=levels,
+        outfits=tables["compatibility"],
+        labels=np.array(labels, int),
+        blanks=tables["fitb"],
+        candidates=dataset.table(q.candidates for q in records["fitb"]),
+        answers=answers,
+        spoiled=tables["diagnosis"],
+        culprits=culprits,
+        sources={
+            kind: codes(origin.get(rest, rest) for rest in found) for kind, found in rests.items()
+        },
+    )

@@ -1,0 +1,1 @@
+"""Batched scoring, calibration and blame, on arrays."""

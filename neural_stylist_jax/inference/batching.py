@@ -1,0 +1,52 @@
+"""Runs compiled functions on any number of rows with a fixed set of shapes."""
+
+import collections
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from data_builders.limits import MAX_ITEMS
+
+__all__ = ["in_chunks", "over_outfits"]
+
+
+def in_chunks(function: Callable[[Any], Any], rows: Any, sizes: Sequence[int]) -> Any:
+    """`function` over the leading axis of a pytree, in chunks padded to one of `sizes`."""
+    count, done = len(jax.tree.leaves(rows)[0]), []
+    running: collections.deque[Any] = collections.deque()
+    size = next((size for size in sizes if size >= count), sizes[-1])
+    for start in range(0, count, size):
+        index = np.minimum(np.arange(start, start + size), count - 1)
+        running.append(function(jax.tree.map(lambda x, index=index: x[index], rows)))
+        if len(running) > 2:  # Two chunks in flight keep the device busy, and bound its memory.
+            done.append(jax.device_get(running.popleft()))
+    done += jax.device_get(list(running))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *done)
+
+
+def _slots_for(length: int) -> int:
+    """The padded length of an outfit: one of four, so that few shapes are compiled."""
+    return next(slots for slots in (5, 8, 16, MAX_ITEMS) if slots >= length)
+
+
+def over_outfits(
+    function: Callable[..., Any], outfits: np.ndarray, *more: Any, sizes: Sequence[int] = ()
+) -> Any:
+    """`function(outfits, *more)`, row by row, with outfits of like length padded together.
+
+    Outfits have their empty slots (-1) last. Each result has one row per outfit.
+    """
+    lengths = (outfits >= 0).sum(1)
+    buckets = np.array([_slots_for(n) for n in range(lengths.max() + 1)])[lengths]
+    outfits = np.pad(
+        outfits, ((0, 0), (0, max(buckets.max() - outfits.shape[1], 0))), constant_values=-1
+    )
+    pairs = 12_800 if jax.default_backend() == "cpu" else 400_000
+    order, parts = np.argsort(buckets, kind="stable"), []
+    for slots in np.unique(buckets).tolist():
+        rows, large = buckets == slots, pairs // slots**2
+        chosen = outfits[rows, :slots], *(x[rows] for x in more)
+        parts.append(in_chunks(lambda x: function(*x), chosen, sizes or (min(64, large), large)))
+    return jax.tree.map(lambda *x: np.concatenate(x)[np.argsort(order)], *parts)

@@ -1,0 +1,156 @@
+"""Which item is at fault: what the score would gain if a stand-in took its place."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from data_builders.errors import InputError, unknown
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.inference.batching import over_outfits
+from neural_stylist_jax.inference.scoring import Embedded, Scorer, judge
+from neural_stylist_jax.inference.stand_ins import StandIns
+from neural_stylist_jax.layers.pairs import pair_mask
+from neural_stylist_jax.models.network import Network
+
+__all__ = ["FACTORS", "RULES", "blame", "factors", "pair_blame"]
+
+_POINTS = 8  # Gradients for each item.
+RULES = ("integrated", "printed")
+# The paper reads depth as colour first and style last. `sketches` puts print in between.
+FACTORS = {
+    "level1": "color",
+    "level2": "print",
+    "level3": "print",
+    "level4": "style",
+}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _gains(
+    network: Network,
+    aspect: str,
+    variables: Any,
+    matrix: Array,
+    worn: Embedded,
+    mask: Array,
+    slot: Array,
+    stand_in: Any,
+    along: Array,
+) -> Any:
+    """The gradient at a point on the line from an item to a stand-in, times that line."""
+    moved = (jnp.arange(mask.shape[1])[None] == slot[:, None])[..., None]
+    lines = jax.tree.map(
+        lambda x, s: jnp.where(moved, s[:, None] - x, 0), worn.embeddings, stand_in
+    )
+
+    def total(positions: Any) -> Array:
+        point = jax.tree.map(
+            lambda x, line, t: x + t[:, None, None] * line, worn.embeddings, lines, positions
+        )
+        verdict = judge(network, variables, Embedded(point, worn.types), mask)[aspect]
+        return calibration.log_odds(verdict.logits, matrix).sum()
+
+    return jax.grad(total)(dict.fromkeys(lines, along))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _printed(
+    network: Network,
+    aspect: str,
+    variables: Any,
+    matrix: Array,
+    worn: Embedded,
+    mask: Array,
+    slot: Array,
+) -> Any:
+    """Eq. 19-22: the gradients at the predictor's inputs, summed over an item's pairs."""
+    _, found = network.apply(variables, *worn, mask, method="judge", mutable="perturbations")
+    if not found:
+        raise InputError("the printed rule needs a predictor on pairs, as mlcc and mcn have")
+
+    def total(perturbations: Any) -> Array:
+        verdict = judge(network, variables | perturbations, worn, mask)[aspect]
+        return -calibration.log_odds(verdict.logits, matrix).sum()
+
+    pairs = jnp.concatenate(jax.tree.leaves(jax.grad(total)(found)), -1).sum(-1)
+    return {"pairs": jnp.where(pair_mask(mask), pairs, 0).sum(2)[jnp.arange(len(slot)), slot]}
+
+
+def blame(
+    scorer: Scorer,
+    stand_ins: StandIns,
+    items: Embedded,
+    outfits: np.ndarray,
+    groups: np.ndarray,
+    aspect: str = "overall",
+    rule: str = "integrated",
+) -> dict[str, np.ndarray]:
+    """Blame [outfits, slots] for each level of the embedding, in log odds. Their sum is an item's.
+
+    Integrated gradients move one item at a time to the mean of the stand-ins, of its type and
+    the outfit's group, that best suit the other items.
+    """
+    if rule not in RULES:
+        raise unknown("rule", rule, RULES)
+    scorer.check_aspect(aspect)
+    fixed = scorer.network, aspect, scorer.variables, scorer.calibration[aspect].astype(np.float32)
+    rows, slots = np.nonzero(outfits >= 0)
+    if rule == "printed":
+        gains = over_outfits(
+            lambda o, slot: _printed(*fixed, items.take(o), o >= 0, slot), outfits[rows], slots
+        )
+    else:
+        chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
+        along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
+        targets = {
+            name: sum(x[column] for column in chosen.T) / chosen.shape[1]
+            for name, x in stand_ins.embeddings.items()
+        }
+
+        def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
+            target = {name: x[index] for name, x in targets.items()}
+            return _gains(*fixed, items.take(worn), worn >= 0, slots[index], target, at)
+
+        index = np.arange(len(rows)).repeat(_POINTS)
+        gains = over_outfits(chunk, outfits[rows[index]], index, along)
+    result = {name: np.zeros(outfits.shape) for name in gains}
+    for name, values in gains.items():
+        result[name][rows, slots] = values.reshape(len(rows), -1).mean(1)
+    return result
+
+
+def pair_blame(
+    scorer: Scorer, stand_ins: StandIns, worn: Embedded, group: int, aspect: str
+) -> np.ndarray:
+    """[L, L] for one outfit: the gain that replacing either item brings, but both only once."""
+    length, slots = len(worn.types), np.arange(len(worn.types))
+    chosen = stand_ins.choose(scorer, worn, slots[None], np.array([group]), aspect)
+    others = {name: x[chosen.T.ravel()] for name, x in stand_ins.embeddings.items()}
+    items = worn.join(Embedded(others, np.tile(worn.types, chosen.shape[1])))
+    first, second = np.triu_indices(length)
+    replaced = (slots == first[:, None]) | (slots == second[:, None])
+    outfits = slots + length * replaced * np.arange(1, chosen.shape[1] + 1)[:, None, None]
+    odds = scorer.log_odds(items, np.vstack([slots, *outfits]), aspect)
+    gains = np.zeros((length, length))
+    gains[first, second] = gains[second, first] = (
+        odds[1:].reshape(chosen.shape[1], -1).mean(0) - odds[0]
+    )
+    return gains.diagonal()[:, None] + gains.diagonal() - gains
+
+
+def factors(levels: dict[str, np.ndarray], color: dict[str, np.ndarray] | None) -> np.ndarray:
+    """The likely factor for each slot, from the blame by each aspect; empty without levels.
+
+    It is that of the most blamed level, or colour if the colour aspect blames the item more.
+    """
+    known = [(FACTORS[name], values) for name, values in levels.items() if name in FACTORS]
+    if not known:
+        return np.full(next(iter(levels.values())).shape, "")
+    if color:
+        known.append(("color", np.sum(list(color.values()), 0)))
+    names, values = zip(*known, strict=True)
+    return np.array(names)[np.argmax(values, 0)]

@@ -1,0 +1,51 @@
+"""From a model's raw outputs to probabilities: a linear map fitted on validation."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+__all__ = ["expected_error", "fit", "log_odds", "probabilities", "score"]
+
+
+def fit(outputs: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """A matrix [K + 1, classes], bias last, by logistic regression."""
+    from sklearn.linear_model import LogisticRegression  # Slow to import; scoring needs none.
+
+    mean, spread = outputs.mean(0, dtype=float), outputs.std(0, dtype=float) + 1e-6
+    # One average outfit of each level keeps a level that validation lacks possible.
+    x = np.concatenate([(outputs - mean) / spread, np.zeros((classes, len(mean)))])
+    model = LogisticRegression(max_iter=500).fit(x, np.concatenate([labels, np.arange(classes)]))
+    matrix = np.vstack(
+        [model.coef_.T / spread[:, None], model.intercept_ - model.coef_ @ (mean / spread)]
+    )
+    return np.hstack([np.zeros_like(matrix), matrix]) if classes == 2 else matrix
+
+
+def probabilities(outputs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In double precision, so that confident scores do not tie."""
+    logits = outputs.astype(float) @ matrix[:-1] + matrix[-1]
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)
+
+
+def score(chances: np.ndarray) -> np.ndarray:
+    """P(good) + P(normal) / 2, or P(compatible)."""
+    return chances @ np.linspace(1, 0, chances.shape[-1])
+
+
+def log_odds(outputs: Array, matrix: Array) -> Array:
+    """The logit of `score`, whose gradient does not vanish on a very bad outfit."""
+    logits = outputs @ matrix[:-1] + matrix[-1:]
+    share = jnp.linspace(1, 0, matrix.shape[1])[None]
+    good, bad = (jax.nn.logsumexp(logits + jnp.log(weights), -1) for weights in (share, 1 - share))
+    return good - bad
+
+
+def expected_error(chances: np.ndarray, labels: np.ndarray, bins: int = 10) -> float:
+    """The expected calibration error of the most likely level, in bins of equal width."""
+    confidence = chances.max(1)
+    gap = (chances.argmax(1) == labels) - confidence
+    return float(
+        abs(np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), gap)).sum() / len(gap)
+    )

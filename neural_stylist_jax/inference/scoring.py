@@ -1,0 +1,151 @@
+"""A trained network at work on arrays: embed items once, then score rows of indices."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from data_builders.errors import InputError, unknown
+from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.inference.batching import in_chunks, over_outfits
+from neural_stylist_jax.losses.objective import Verdict
+from neural_stylist_jax.models import PairModel
+from neural_stylist_jax.models.network import Network
+
+__all__ = ["ASPECTS", "Embedded", "Scorer", "judge"]
+
+ASPECTS = ("overall", "color")
+
+
+class Embedded(NamedTuple):
+    """Items as the model sees them, on the host."""
+
+    embeddings: dict[str, np.ndarray]
+    types: np.ndarray
+
+    def take(self, index: Any) -> "Embedded":
+        return Embedded({name: x[index] for name, x in self.embeddings.items()}, self.types[index])
+
+    def join(self, *others: "Embedded") -> "Embedded":
+        return jax.tree.map(lambda *parts: np.concatenate(parts), self, *others)
+
+
+def judge(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict[str, Verdict]:
+    """The verdict on each aspect that the model has."""
+    verdict: Any = network.apply(variables, *worn, mask, method="judge")
+    return {"overall": verdict} | ({"color": verdict.color} if verdict.color else {})
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _embed(network: Network, variables: Any, features: Array, palettes: Array, types: Array) -> Any:
+    return network.apply(variables, features, palettes, types, method="embed")
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _logits(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict[str, Array]:
+    return {aspect: v.logits for aspect, v in judge(network, variables, worn, mask).items()}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _affinity(
+    network: Network,
+    aspect: str,
+    variables: Any,
+    worn: Embedded,
+    mask: Array,
+    candidates: Any,
+    kind: Array,
+) -> Any:
+    def one(outfit: Embedded, filled: Array) -> Any:
+        return network.apply(
+            variables, *outfit, filled, candidates, kind, aspect, method="affinity"
+        )
+
+    return jax.vmap(one)(worn, mask)
+
+
+class Scorer:
+    """`outfits` are always rows of indices into `items`, padded at the end with -1."""
+
+    def __init__(self, network: Network, variables: Any, calibration: dict[str, np.ndarray]):
+        self.network, self.calibration = network, calibration
+        self.variables = jax.device_put(variables)
+        self.has_pair_space = isinstance(network.model, PairModel)
+
+    def check_aspect(self, aspect: str) -> None:
+        if aspect not in ASPECTS:
+            raise unknown("aspect", aspect, ASPECTS)
+        if aspect not in self.calibration:
+            raise InputError("this run's model has no colour aspect. mlcc and stylist have one.")
+
+    def embed(self, rows: Rows, types: np.ndarray, needed: np.ndarray | None = None) -> Embedded:
+        """Embeds the `needed` rows, or all. The others are left zero."""
+
+        def chunk(index: np.ndarray) -> Any:
+            inputs = rows.take("inputs", index), rows.take("palette", index), types[index]
+            return _embed(self.network, self.variables, *inputs)
+
+        found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (8, 512))
+        if needed is None:
+            return Embedded(found, types)
+        tables = {name: np.zeros((len(rows), x.shape[1]), x.dtype) for name, x in found.items()}
+        for name, table in tables.items():
+            table[needed] = found[name]
+        return Embedded(tables, types)
+
+    def logits(self, items: Embedded, outfits: np.ndarray) -> dict[str, np.ndarray]:
+        """The model's raw outputs, by aspect."""
+        return over_outfits(
+            lambda o: _logits(self.network, self.variables, items.take(o), o >= 0), outfits
+        )
+
+    def calibrated(self, items: Embedded, outfits: np.ndarray, labels: np.ndarray) -> "Scorer":
+        classes, logits = self.network.model.spec.classes, self.logits(items, outfits)
+        if not all(np.isfinite(x).all() for x in logits.values()):
+            raise FloatingPointError("the model's outputs are not finite")
+        fitted = {aspect: calibration.fit(x, labels, classes) for aspect, x in logits.items()}
+        return Scorer(self.network, self.variables, fitted)
+
+    def probabilities(
+        self, items: Embedded, outfits: np.ndarray, aspect: str = "overall"
+    ) -> np.ndarray:
+        self.check_aspect(aspect)
+        return calibration.probabilities(
+            self.logits(items, outfits)[aspect], self.calibration[aspect]
+        )
+
+    def scores(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
+        return calibration.score(self.probabilities(items, outfits, aspect))
+
+    def log_odds(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
+        """The logit of the score, which keeps very good outfits apart."""
+        chances = self.probabilities(items, outfits, aspect)
+        return np.log(calibration.score(chances) + 1e-300) - np.log(
+            calibration.score(chances[:, ::-1]) + 1e-300
+        )
+
+    def affinities(
+        self,
+        items: Embedded,
+        outfits: np.ndarray,
+        candidates: Any,
+        kind: int,
+        aspect: str = "overall",
+    ) -> np.ndarray:
+        """[outfits, candidates]: the pair space's score for adding each of these embeddings."""
+
+        def chunk(rows: np.ndarray) -> Any:
+            return _affinity(
+                self.network,
+                aspect,
+                self.variables,
+                items.take(rows),
+                rows >= 0,
+                candidates,
+                np.int32(kind),
+            )
+
+        return over_outfits(chunk, outfits, sizes=(1,) if len(outfits) == 1 else (16,))

@@ -1,0 +1,103 @@
+"""Every training setting. The command line makes its flags from these fields, without JAX."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from data_builders.errors import InputError
+
+__all__ = ["Config", "Places", "name_values"]
+
+
+def name_values(flag: str, entries: Sequence[str]) -> list[tuple[str, str]]:
+    for entry in entries:
+        if ":" not in entry:
+            raise InputError(f"--{flag}={entry}: expected name:value")
+    return [(name, value) for name, _, value in (entry.partition(":") for entry in entries)]
+
+
+def _setting(
+    default: Any, text: str, *, choices: tuple[str, ...] = (), least: float = 0, where: bool = False
+) -> Any:
+    """`where` marks a setting that may change on resuming: it does not alter the result."""
+    return dataclasses.field(
+        default=default, metadata={"help": text, "choices": choices, "least": least, "where": where}
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Places:
+    """Where prepared data and caches go."""
+
+    data_dir: str = ""
+    cache_dir: str = ""
+
+    @property
+    def cache(self) -> Path:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+        return Path(self.cache_dir or home / "neural_stylist_jax").expanduser()
+
+    @property
+    def data(self) -> Path:
+        return Path(self.data_dir or self.cache / "data").expanduser()
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """A setting left at None takes the model's default; see `runs.recipes.resolve`."""
+
+    dataset: str = _setting(
+        "catalog",
+        "catalog, sketches, evaluation3, polyvore_t, pog or polyvore_outfits; or name/config.",
+    )
+    source: str = _setting("", "Folder of the raw data.", where=True)
+    photos: str = _setting("", "Folder of POG's photos, in place of fetching them.", where=True)
+    skip_missing: bool = _setting(False, "Leave out a catalogue's unreadable photos.", where=True)
+    fold: int = _setting(-1, "Fold 0 to 9 of 5x2 cross-validation.", least=-1)
+
+    model: str = _setting(
+        "stylist",
+        "stylist, mlcc, sat, mcn, type_aware, sce, csa, ocm_cf, bilstm, pooling or self_attention.",
+    )
+    option: tuple[str, ...] = _setting((), "A model option, as name:value. Repeatable.")
+    loss: tuple[str, ...] = _setting((), "Add or reweigh a term, as name:weight. Repeatable.")
+    satl: bool | None = _setting(None, "Use SAT's self-adaptive form of the triplet loss.")
+    negatives: str | None = _setting(None, "Items that a negative replaces: all, one, curriculum.")
+
+    backbone: str | None = _setting(None, "siglip, resnet50, resnet18, vgg13 or tiny.")
+    weights: str | None = _setting(
+        None, "Backbone weights: a hub id, a folder, or none.", where=True
+    )
+    image_size: int = _setting(224, "Side of the backbone's input, in pixels.", least=32)
+    finetune: bool = _setting(False, "Train the backbone too.")
+    batch_norm: bool | None = _setting(None, "When fine-tuning, also update batch statistics.")
+    augment: tuple[str, ...] = _setting(
+        (), "When fine-tuning: flip or crop. Repeatable.", choices=("flip", "crop")
+    )
+    init_from: str = _setting("", "An earlier run to start from.", where=True)
+
+    epochs: int | None = _setting(None, "Passes over the training outfits.", least=1)
+    batch_size: int | None = _setting(None, "Outfits a step, over all devices.", least=2)
+    optimizer: str = _setting("adamw", "Optimiser; sgd has momentum 0.9.", choices=("adamw", "sgd"))
+    learning_rate: float | None = _setting(None, "Peak learning rate.")
+    backbone_rate: float | None = _setting(None, "The backbone's share of the learning rate.")
+    schedule: str = _setting(
+        "cosine", "Learning rate schedule.", choices=("cosine", "linear", "exponential", "steps")
+    )
+    decay: float = _setting(0.5, "Factor per epoch (exponential) or per ten epochs (steps).")
+    weight_decay: float | None = _setting(None, "Decoupled weight decay, on matrices.")
+    clip: float = _setting(0.0, "Largest gradient norm; 0 for no clipping.")
+    seed: int = _setting(0, "Seed of the weights, batches and negatives.")
+
+    parallel: str = _setting(
+        "jit", "How the step is spread over devices.", choices=("jit", "pmap"), where=True
+    )
+    precision: str | None = _setting(
+        None,
+        "Of the backbone; bfloat16 except on CPU.",
+        choices=("float32", "bfloat16"),
+        where=True,
+    )
+    save_every: float = _setting(60.0, "Seconds between checkpoints.", where=True)

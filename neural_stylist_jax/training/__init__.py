@@ -1,0 +1,1 @@
+"""The step, its jit and pmap forms, the loop and checkpoints."""

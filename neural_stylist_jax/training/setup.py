@@ -1,0 +1,255 @@
+"""What a training starts from: the manifest, the encoded items, the batches, the first state."""
+
+import collections
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+
+from data_builders.errors import InputError
+from neural_stylist_jax.backbones import weights
+from neural_stylist_jax.data import loading, words
+from neural_stylist_jax.data.batches import Batcher
+from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.data.encoding import Encoder
+from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.data.sampling import SAMPLERS
+from neural_stylist_jax.evaluation.questions import make_questions
+from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs.config import Config, Places
+from neural_stylist_jax.runs.run import Manifest, Run
+from neural_stylist_jax.training.learner import Learner
+from neural_stylist_jax.training.step import State, Step
+
+__all__ = ["Setup"]
+
+_SAMPLE = {False: 20_000, True: 256}  # Items behind the feature statistics, by `finetune`.
+_INHERITED = ("model", "option", "backbone", "image_size")
+
+
+class Setup:
+    """Making one is cheap and checks the input. Encoding waits until `rows` is needed."""
+
+    def __init__(self, config: Config, places: Places, pinned: str = ""):
+        """`pinned` is the hub revision that an unfinished run began with."""
+        self.places, self.parent = places, Run.open(config.init_from) if config.init_from else None
+        if self.parent:
+            config = _inherit(config, self.parent.manifest.config)
+        recipes.resolve(config)  # Refuses a mistyped setting before any slow work.
+        options: dict[str, Any] = {
+            "fold": config.fold,
+            "photos": config.photos,
+            "skip_missing": config.skip_missing,
+        }
+        self.dataset = dataset = loading.load(config.dataset, config.source, places.data, **options)
+        if not dataset.split("train"):
+            raise InputError(
+                f"{config.source} has no training outfits. `evaluate --source` can still use it."
+            )
+        paths: dict[str, Any] = {
+            n: str(Path(p).expanduser().resolve())
+            for n in ("source", "photos")
+            if (p := getattr(config, n))
+        }
+        self.config = recipes.resolve(
+            dataclasses.replace(config, **paths), len(dataset.split("train"))
+        )
+        self.backbone = recipes.make_backbone(self.config)
+        self.weights = self._first_weights(pinned)
+        self.training = dataset.table(outfit.items for outfit in dataset.split("train"))
+        self.worn = self.training[self.training >= 0]
+        self.questions = self._validation_questions()
+        self.manifest = self._manifest()
+        number = {name: n for n, name in enumerate(self.manifest.types)}
+        self.types = np.array([number.get(item.type, 0) for item in dataset.items], np.int32)
+
+    def _first_weights(self, pinned: str) -> Any:
+        """A pinned hub name, or the backbone's variables."""
+        name = str(self.config.weights)
+        if self.parent:
+            return self.parent.backbone or self.parent.manifest.weights
+        if name == "none":
+            pixels = np.zeros((1, self.config.image_size, self.config.image_size, 3), np.uint8)
+            return jax.device_get(
+                jax.jit(self.backbone.init)(jax.random.key(self.config.seed), pixels)
+            )
+        if pinned.startswith(f"{name}@"):
+            return pinned
+        return weights.pin(name) or weights.load(self.backbone, name)
+
+    def _validation_questions(self) -> Any:
+        too_few = InputError(
+            "too few outfits to train on: training and validation each need outfits of two"
+            " levels or, without labels, items of one type and group that can replace each other"
+        )
+        labels = {outfit.label for outfit in self.dataset.split("train")}
+        if (
+            not self.dataset.split("validation")
+            or len(self.training) < 2
+            or len(labels) < 1 + self.dataset.labelled
+        ):
+            raise too_few
+        questions = make_questions(self.dataset, "validation")
+        if len(set(questions.labels)) < 2:
+            raise too_few
+        return questions
+
+    def _manifest(self) -> Manifest:
+        dataset, config = self.dataset, self.config
+        trained = [dataset.items[n] for n in np.unique(self.worn)]
+        records: Any = (*dataset.prepared.outfits, *dataset.prepared.questions)
+        used = {
+            item
+            for record in records
+            for item in (*record.items, *getattr(record, "candidates", ()))
+        }
+        # An earlier run's types keep their numbers, and with them their masks.
+        types = list(self.parent.manifest.types) if self.parent else []
+        types += sorted({item.type for item in dataset.items if item.id in used} - set(types))
+        return Manifest(
+            config=config,
+            data=dataset.prepared.fingerprint,
+            weights=self.weights
+            if isinstance(self.weights, str)
+            else weights.fingerprint(self.weights),
+            parent=weights.fingerprint(self.parent.scorer.variables) if self.parent else "",
+            preprocessing=Preprocessing(config.image_size),
+            levels=list(dataset.levels),
+            labelled=dataset.labelled,
+            types=types,
+            shapes=_shapes(dataset, types),
+            groups=sorted({item.group for item in trained}),
+            vocabulary=words.vocabulary(item.title for item in trained),
+        )
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        """Features, or pixels when fine-tuning, of the training and validation items."""
+        preprocessing = self.manifest.preprocessing
+        encoder = (
+            Encoder.of_pixels(preprocessing)
+            if self.config.finetune
+            else self._encoder(self.weights)
+        )
+        needed = np.union1d(self.worn, self.questions.items)
+        return loading.encode_items(self.dataset, needed, encoder, self.places.cache)
+
+    def _encoder(self, source: Any) -> Encoder:
+        return make_encoder(self.backbone, source, self.manifest.preprocessing)
+
+    def features(self, backbone: Any, needed: np.ndarray) -> Rows:
+        """Rows of features under these backbone variables, valid for the `needed` items."""
+        if not self.config.finetune:
+            return self.rows
+        encoder = self._encoder(backbone)
+        table = np.empty(len(needed), encoder.row)
+        table["palette"] = self.rows.take("palette", needed)
+        for start in range(0, len(needed), 512):
+            table["inputs"][start : start + 512] = encoder.apply(
+                self.rows.take("inputs", needed[start : start + 512])
+            )
+        return Rows(table, np.searchsorted(needed, np.arange(len(self.rows))) % len(needed))
+
+    @functools.cached_property
+    def step(self) -> Step:
+        network, config = self.manifest.network, self.config
+        learner = Learner(
+            network, recipes.make_objective(config, network.model), bool(config.batch_norm)
+        )
+        return Step(config, learner, self.backbone if config.finetune else None)
+
+    @functools.cached_property
+    def batcher(self) -> Batcher:
+        sampler, size = (
+            SAMPLERS[self.step.learner.objective.sampler],
+            int(self.config.batch_size or 0),
+        )
+        return Batcher(
+            self.dataset,
+            self.rows,
+            self.types,
+            self.manifest.vocabulary,
+            sampler,
+            size,
+            self.config.seed,
+        )
+
+    def first_state(self) -> State:
+        backbone = None
+        if self.config.finetune:
+            backbone = (
+                weights.load(self.backbone, self.weights)
+                if isinstance(self.weights, str)
+                else self.weights
+            )
+        batch = self.batcher.batch(*self.batcher.plan(0)[0], 0, 0)
+        blank = np.zeros((len(batch.present), sum(self.backbone.widths)), np.float32)
+        key = jax.random.key(self.config.seed, impl="rbg")  # Compiles much faster than the default.
+        learner = jax.device_get(
+            jax.jit(self.step.learner.init)({"params": key, "dropout": key}, blank, batch)
+        )
+        params, stats = {"learner": learner["params"]}, {"learner": learner["batch_stats"]}
+        if self.parent:
+            for name, tree in (("params", params), ("batch_stats", stats)):
+                old = self.parent.scorer.variables[name]
+                tree["learner"]["network"] = _adopt(tree["learner"]["network"], jax.device_get(old))
+        else:
+            sample = np.sort(
+                np.random.default_rng(0).permutation(np.unique(self.worn))[
+                    : _SAMPLE[self.config.finetune]
+                ]
+            )
+            features = self.features(backbone, sample).take("inputs", sample)
+            stats["learner"]["network"]["standardize"] = {
+                "mean": features.mean(0),
+                "var": features.var(0),
+            }
+        if backbone:
+            params["backbone"], stats["backbone"] = (
+                backbone["params"],
+                backbone.get("batch_stats", {}),
+            )
+        shapes = jax.eval_shape(self.step.optimizer.init, params)
+        return State(params, stats, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+
+
+def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:
+    """Commonest first. Within one, the types with more items lead."""
+    variety = collections.Counter(item.type for item in dataset.items)
+    order = {name: (-variety[name], name) for name in types}
+    worn = (
+        [dataset.items[dataset.number[i]].type for i in outfit.items]
+        for outfit in dataset.split("train")
+    )
+    counts = collections.Counter(tuple(sorted(names, key=order.__getitem__)) for names in worn)
+    return [list(shape) for shape, _ in counts.most_common(20)]
+
+
+def _inherit(config: Config, earlier: Config) -> Config:
+    """An earlier run fixes the model and the backbone. Settings left at default follow it."""
+    changes = {}
+    for name in _INHERITED:
+        ours, theirs = getattr(config, name), getattr(earlier, name)
+        if ours not in (theirs, getattr(Config, name)):
+            raise InputError(f"--init_from: that run has {name} {theirs!r}, not {ours!r}")
+        changes[name] = theirs
+    if config.weights:
+        raise InputError("--init_from brings its own backbone weights: leave out --weights")
+    return dataclasses.replace(config, **changes, weights=earlier.weights)
+
+
+def _adopt(fresh: Any, earlier: Any) -> Any:
+    """Earlier values where they fit. New types add rows; a layer of another shape starts anew."""
+    old, merged = traverse_util.flatten_dict(earlier), traverse_util.flatten_dict(fresh)
+    for path, value in merged.items():
+        if path in old and old[path].shape == value.shape:
+            merged[path] = old[path]
+        elif path in old and path[-1] == "table":
+            merged[path] = np.concatenate([old[path], value[len(old[path]) :]])
+    return traverse_util.unflatten_dict(merged)
