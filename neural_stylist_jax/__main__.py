@@ -1,0 +1,4 @@
+from neural_stylist_jax.cli.main import run
+
+if __name__ == "__main__":
+    run()

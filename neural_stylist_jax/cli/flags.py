@@ -1,0 +1,179 @@
+"""The commands and their flags. Nothing here imports JAX, so help and mistakes are quick."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from data_builders.errors import InputError, unknown
+from neural_stylist_jax.runs.config import Config, Places
+
+__all__ = ["COMMANDS", "config", "define", "parse", "places", "usage"]
+
+_SETTINGS = [field.name for field in dataclasses.fields(Config)]
+_DATA = "dataset source photos skip_missing"
+_OUTFIT = "workdir items outfits aspect"
+_SEARCH = f"{_OUTFIT} wardrobe where"
+_COMMON = ["json", "plugin", "data_dir", "cache_dir"]
+
+
+class Command(NamedTuple):
+    module: str
+    summary: str
+    flags: str
+
+
+COMMANDS = {
+    "demo": Command(
+        "demo",
+        "Train on drawings, then diagnose and repair an outfit.",
+        "workdir figure dataset epochs",
+    ),
+    "prepare": Command("runs", "Check raw data and write it as a TFDS data set.", _DATA),
+    "train": Command(
+        "runs",
+        "Train a model, or resume.",
+        f"workdir {' '.join(_SETTINGS)} distributed coordinator processes process_id",
+    ),
+    "evaluate": Command(
+        "runs",
+        "Measure AUC, accuracy, FITB and culprit accuracy.",
+        f"workdir split questions question_seed negatives aspect rule retrieval"
+        f" predictions {_DATA} type_map",
+    ),
+    "score": Command("styling", "Say how well an outfit goes together.", f"{_OUTFIT} figure"),
+    "diagnose": Command("styling", "Say which item is at fault, and why.", f"{_OUTFIT} figure"),
+    "recommend": Command(
+        "styling",
+        "Repair an outfit by swapping items.",
+        f"{_SEARCH} max_swaps threshold lock figure",
+    ),
+    "complete": Command(
+        "styling",
+        "Add items to an outfit, or build one in a colour.",
+        f"{_SEARCH} types color count",
+    ),
+    "swap": Command(
+        "styling", "Offer replacements for one item.", f"{_SEARCH} remove to_type count"
+    ),
+    "similar": Command("styling", "Offer outfits in a similar style.", f"{_SEARCH} count"),
+    "cart": Command("styling", "Find the best outfits among the given items.", f"{_OUTFIT} count"),
+    "serve": Command(
+        "styling",
+        "Serve the page and the JSON API.",
+        "workdir items wardrobe where host port api_key",
+    ),
+}
+
+# Name: type, default, help. `Config` brings the training flags.
+_FLAGS: dict[str, tuple[Any, Any, str]] = {
+    "workdir": (str, "", "The run's folder."),
+    "json": (bool, False, "Print one JSON object a line."),
+    "plugin": (
+        tuple,
+        (),
+        "A module or .py file to import first, for its losses, models or data sets.",
+    ),
+    "data_dir": (str, "", "Where prepared data goes; by default inside the cache."),
+    "cache_dir": (str, "", "Where caches go; by default ~/.cache/neural_stylist_jax."),
+    "distributed": (bool, False, "Join the other hosts of a Slurm or MPI job."),
+    "coordinator": (str, "", "host:port of process 0, to join hosts by hand."),
+    "processes": (int, None, "With --coordinator: how many there are."),
+    "process_id": (int, None, "With --coordinator: which one this is."),
+    "split": (str, "test", "The split to test on."),
+    "questions": (str, "", "A folder of question files to use instead."),
+    "question_seed": (int, None, "Redraw all questions from this seed."),
+    "rule": (str, "integrated", "Blame by integrated gradients, or by the paper's printed rule."),
+    "retrieval": (bool, False, "Also measure recall@10, 30 and 50."),
+    "predictions": (str, "", "Write every answer to this JSON Lines file."),
+    "type_map": (tuple, (), "Rename a type, as theirs:ours. Repeatable."),
+    "items": (str, "", "The catalogue: a table of items, or a folder with a subfolder per type."),
+    "outfits": (str, "", "A table of outfits of those items."),
+    "wardrobe": (str, "", "Items that the user owns, given like --items."),
+    "where": (tuple, (), "Offer only items with column:value. Repeatable."),
+    "aspect": (str, "overall", "overall or color."),
+    "figure": (str, "", "Draw the result to this file. Several outfits get numbered files."),
+    "max_swaps": (int, 2, "Swap at most this many items."),
+    "threshold": (float, 0.9, "Stop once the best level is this likely."),
+    "lock": (tuple, (), "An item, by id or file, that must stay. Repeatable."),
+    "types": (tuple, (), "Types to add, separated by commas; by default those of a usual outfit."),
+    "color": (str, "", "A colour name or hex value for the first type added."),
+    "count": (int, 3, "How many outfits to offer."),
+    "remove": (str, "", "The item to replace, by id or file."),
+    "to_type": (str, "", "The replacement's type; by default the same."),
+    "host": (str, "127.0.0.1", "The address to listen on."),
+    "port": (int, 8000, "The port to listen on."),
+    "api_key": (
+        str,
+        "",
+        "Require this key. NEURAL_STYLIST_API_KEY keeps it out of the process list.",
+    ),
+}
+
+
+def define() -> flags.FlagValues:
+    values = flags.FlagValues()
+    definers: dict[Any, Any] = {
+        str: flags.DEFINE_string,
+        int: flags.DEFINE_integer,
+        float: flags.DEFINE_float,
+        bool: flags.DEFINE_boolean,
+        tuple: flags.DEFINE_multi_string,
+    }
+    table = dict(_FLAGS)
+    for field in dataclasses.fields(Config):
+        kind = next(
+            k
+            for k in definers
+            if field.type in (k, k | None) or getattr(field.type, "__origin__", None) is k
+        )
+        choices = f" One of: {', '.join(field.metadata['choices'])}." * bool(
+            field.metadata["choices"]
+        )
+        table[field.name] = kind, field.default, field.metadata["help"] + choices
+    for name, (kind, default, text) in table.items():
+        definers[kind](name, default, text, flag_values=values, module_name=__name__)
+    return values
+
+
+def parse(values: flags.FlagValues, arguments: Sequence[str]) -> list[str]:
+    """Sets the flags, and returns the other arguments."""
+    try:
+        return values(["neural-stylist", *arguments])[1:]
+    except flags.UnrecognizedFlagError as error:
+        raise InputError(f"{unknown('flag', error.flagname, values)} --help lists them.") from None
+    except flags.Error as error:
+        raise InputError(str(error)) from None
+
+
+def usage(values: flags.FlagValues, command: str = "") -> str:
+    if command not in COMMANDS:
+        lines = [f"  {name:<11}{entry.summary}" for name, entry in COMMANDS.items()]
+        more = "`neural-stylist COMMAND --help` lists its flags. Every flag works in a --flagfile."
+        return "\n".join(["Usage: neural-stylist COMMAND [flags]", "", *lines, "", more])
+    entry = COMMANDS[command]
+    outfit = " [TYPE=PHOTO or ITEM_ID]..." * ("outfits" in entry.flags.split())
+    lines = [f"Usage: neural-stylist {command} [flags]{outfit}", "", entry.summary, ""]
+    for name in (*entry.flags.split(), *_COMMON):
+        text = (
+            values[name].help.splitlines()[0].rstrip(";")
+        )  # absl adds a line to repeatable flags.
+        text += f" Default: {values[name].default}." * (
+            bool(values[name].default) and command != "demo"
+        )
+        lines.append(
+            textwrap.fill(text, 100, initial_indent=f"  --{name:<16}", subsequent_indent=" " * 20)
+        )
+    return "\n".join(lines)
+
+
+def config(values: flags.FlagValues) -> Config:
+    given: dict[str, Any] = {name: values[name].value for name in _SETTINGS}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    return Config(**given)
+
+
+def places(values: flags.FlagValues) -> Places:
+    return Places(values.data_dir, values.cache_dir)

@@ -1,0 +1,102 @@
+"""Results as text for people. `--json` prints the same objects whole."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+__all__ = ["diagnosis", "emit", "metrics", "offers", "prepared", "repair", "verdict"]
+
+Result = dict[str, Any]
+_STOPS = {
+    "threshold": "the outfit is good enough",
+    "max_swaps": "no more swaps are allowed",
+    "no_gain": "no substitute scores higher",
+}
+
+
+def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
+    # Ids and titles are other people's text, and must not steer the terminal.
+    print(
+        json.dumps(result)
+        if as_json
+        else re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", describe(result))
+    )
+
+
+def _left_out(result: Result) -> list[str]:
+    return [f"Left out: {count:,} {what}" for what, count in result["left_out"].items()]
+
+
+def prepared(result: Result) -> str:
+    splits = ", ".join(f"{count:,} {split}" for split, count in result["outfits"].items())
+    lines = [
+        f"{result['items']:,} items with {result['photos']:,} distinct photos",
+        f"{result['questions']:,} fixed questions",
+        f"Outfits: {splits}",
+        *_left_out(result),
+        *[f"They are listed in {result['left_out_list']}"] * bool(result["left_out"]),
+    ]
+    return "\n".join([*lines, f"Prepared in {result['folder']}"])
+
+
+def metrics(result: Result) -> str:
+    lines = [f"{result['split']:<18}{'%':>6}{'95% interval':>16}{'chance':>9}{'questions':>11}"]
+    for name, detail in result["details"].items():
+        interval = " to ".join(f"{100 * end:.1f}" for end in detail["interval"])
+        pool = f"  in pools of {result['mean_pool']:,.0f}" if name.startswith("recall") else ""
+        lines.append(
+            f"{name:<18}{100 * result[name]:>6.1f}{interval:>16}"
+            f"{100 * detail['chance']:>9.1f}{detail['count']:>11,}{pool}"
+        )
+    if "calibration_error" in result:
+        lines.append(f"{'calibration_error':<18}{100 * result['calibration_error']:>6.1f}")
+    return "\n".join(lines + _left_out(result))
+
+
+def verdict(result: Result) -> str:
+    chances = ", ".join(
+        f"{level} {chance:.2f}" for level, chance in result["probabilities"].items()
+    )
+    return f"{result['outfit_id']}: {result['level']}, score {result['score']:.3f} ({chances})"
+
+
+def _item(item: Result) -> str:
+    return (
+        f"{item['type']:<12} {item['item_id']}  {item['title']}".rstrip()
+        + "  (owned)" * item["owned"]
+    )
+
+
+def diagnosis(result: Result) -> str:
+    items = [
+        f"  blame {item['blame']:+6.2f}  {_item(item | {'owned': False})}"
+        for item in result["items"]
+    ]
+    return "\n".join([verdict(result), f"  {result['reason']}", *items])
+
+
+def repair(result: Result) -> str:
+    before, after = (
+        f"{result[f'level_{when}']} {result[f'score_{when}']:.3f}" for when in ("before", "after")
+    )
+    swaps = [
+        f"  swap {swap['remove']} for {swap['add']}: {swap['score']:.3f}"
+        for swap in result["swaps"]
+    ]
+    return "\n".join(
+        [
+            f"{result['outfit_id']}: {before} -> {after}",
+            *swaps,
+            f"  Stopped: {_STOPS[result['stopped']]}.",
+        ]
+    )
+
+
+def offers(result: Result) -> str:
+    lines = []
+    for n, outfit in enumerate(result["outfits"], 1):
+        lines.append(verdict(outfit | {"outfit_id": f"{result['outfit_id']}, offer {n}"}))
+        lines += [f"  {_item(item)}" for item in outfit["items"]]
+        lines += [f"  {kind:<12} nothing on offer" for kind in outfit["missing"]]
+    return "\n".join(lines) or f"{result['outfit_id']}: no candidates"

@@ -1,0 +1,69 @@
+"""`prepare`, `train` and `evaluate`. Each imports only what it needs."""
+
+from typing import Any
+
+from absl.flags import FlagValues
+
+from neural_stylist_jax.cli import flags, printing
+from neural_stylist_jax.runs.config import name_values
+
+__all__ = ["run"]
+
+
+def run(name: str, values: FlagValues, rest: list[str]) -> None:
+    {"prepare": _prepare, "train": _train, "evaluate": _evaluate}[name](values)
+
+
+def _data_options(values: FlagValues) -> dict[str, Any]:
+    return {"photos": values.photos, "skip_missing": values.skip_missing}
+
+
+def _prepare(values: FlagValues) -> None:
+    from neural_stylist_jax.data import loading
+
+    dataset = loading.load(
+        values.dataset, values.source, flags.places(values).data, **_data_options(values)
+    )
+    printing.emit(loading.summary(dataset), values.json, printing.prepared)
+
+
+def _train(values: FlagValues) -> None:
+    import jax
+
+    if values.distributed or values.coordinator:
+        jax.distributed.initialize(values.coordinator or None, values.processes, values.process_id)
+    from neural_stylist_jax.training.trainer import train
+
+    validation = train(flags.config(values), values.workdir, flags.places(values))
+    if jax.process_index() == 0:
+        figures = ", ".join(f"{name} {100 * value:.1f}" for name, value in validation.items())
+        result = {"workdir": values.workdir, "validation": validation}
+        printing.emit(
+            result, values.json, lambda _: f"Trained {values.workdir}. On validation: {figures}"
+        )
+
+
+def _evaluate(values: FlagValues) -> None:
+    from neural_stylist_jax.evaluation.evaluate import evaluate
+
+    names = (
+        "split",
+        "questions",
+        "question_seed",
+        "aspect",
+        "rule",
+        "retrieval",
+        "predictions",
+        "source",
+    )
+    options: dict[str, Any] = {name: values[name].value for name in names}
+    result = evaluate(
+        values.workdir,
+        dataset=values.dataset if values["dataset"].present else "",
+        negatives=values.negatives or "all",
+        type_map=dict(name_values("type_map", values.type_map)),
+        places=flags.places(values),
+        **options,
+        **_data_options(values),
+    )
+    printing.emit(result, values.json, printing.metrics)

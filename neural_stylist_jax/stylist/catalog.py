@@ -1,0 +1,137 @@
+"""Items that a run has encoded: a shop's catalogue, a wardrobe, or the photos of one outfit."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from data_builders.errors import unknown
+from data_builders.images import read_bytes
+from data_builders.tables import clean, column_name
+from neural_stylist_jax.inference.scoring import Embedded
+
+__all__ = ["Catalog", "Entry", "Shelf"]
+
+
+class Entry(NamedTuple):
+    id: str
+    type: str
+    photo: Path | bytes
+    digest: str
+    title: str = ""
+    group: str = ""
+    owned: bool = False
+    columns: dict[str, str] = {}  # Its row of the table.
+
+    def read(self) -> bytes:
+        return self.photo if isinstance(self.photo, bytes) else read_bytes(self.photo)
+
+    def describe(self) -> dict[str, Any]:
+        return {"item_id": self.id, "type": self.type, "title": self.title, "owned": self.owned}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Catalog:
+    """Made by `Stylist.index`. `a + b` joins two without encoding; b's entry wins a shared id."""
+
+    entries: Sequence[Entry]
+    embedded: Embedded
+    palettes: np.ndarray
+    offered: np.ndarray  # Whether search may return the item. Any item may be worn.
+    _shelves: dict[int, "Shelf"] = dataclasses.field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __add__(self, other: "Catalog") -> "Catalog":
+        kept = [n for n, entry in enumerate(self.entries) if entry.id not in other.number]
+        return Catalog.join([self.take(kept), other])
+
+    @staticmethod
+    def join(parts: Sequence["Catalog"]) -> "Catalog":
+        return Catalog(
+            [entry for part in parts for entry in part.entries],
+            Embedded.join(*(part.embedded for part in parts)),
+            np.concatenate([part.palettes for part in parts]),
+            np.concatenate([part.offered for part in parts]),
+        )
+
+    def take(self, numbers: Iterable[int]) -> "Catalog":
+        index = np.fromiter(numbers, int)
+        entries = [self.entries[n] for n in index]
+        return Catalog(
+            entries, self.embedded.take(index), self.palettes[index], self.offered[index]
+        )
+
+    @functools.cached_property
+    def number(self) -> dict[str, int]:
+        return {entry.id: n for n, entry in enumerate(self.entries)}
+
+    def find(self, item: str) -> int:
+        if (name := clean(item)) not in self.number:
+            raise unknown("item", name, self.number)
+        return self.number[name]
+
+    @functools.cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The table's columns, in lower case. An item from elsewhere has empty cells."""
+        names = dict.fromkeys(name for entry in self.entries for name in entry.columns)
+        return {
+            n: np.array([e.columns.get(n, "").casefold() for e in self.entries], object)
+            for n in names
+        }
+
+    def where(self, /, **wanted: str | Sequence[str]) -> "Catalog":
+        """Offers only owned items and those with one of the wanted values in each column."""
+        offered = np.full(len(self), True)
+        for name, values in wanted.items():
+            if (name := column_name(name)) not in self.columns:
+                raise unknown("column", name, self.columns)
+            allowed = [
+                clean(value).casefold()
+                for value in ([values] if isinstance(values, str | int) else values)
+            ]
+            offered &= np.isin(self.columns[name], allowed) | self.owned
+        return self.offering(offered)
+
+    def offering(self, mask: np.ndarray) -> "Catalog":
+        """Offers only those of its items that `mask` marks."""
+        narrowed = dataclasses.replace(self, offered=self.offered & mask)
+        cached = {name: getattr(self, name) for name in ("number", "owned", "groups")}
+        narrowed.__dict__.update(vars(self) | cached | {"offered": narrowed.offered})
+        return narrowed
+
+    @functools.cached_property
+    def owned(self) -> np.ndarray:
+        return np.array([entry.owned for entry in self.entries], bool)
+
+    @functools.cached_property
+    def groups(self) -> set[str]:
+        return {entry.group for entry in self.entries}
+
+    def shelf(self, kind: int) -> "Shelf":
+        if kind not in self._shelves:
+            self._shelves[kind] = Shelf(self, np.flatnonzero(self.embedded.types == kind))
+        return self._shelves[kind]
+
+
+class Shelf:
+    """A catalogue's items of one type, laid out for search."""
+
+    def __init__(self, catalog: Catalog, numbers: np.ndarray):
+        self.numbers, self._embedded = numbers, catalog.embedded
+        self.groups = np.array([catalog.entries[n].group for n in numbers], str)
+        self.photos = np.array([hash(catalog.entries[n].digest) for n in numbers], np.int64)
+
+    @functools.cached_property
+    def blocks(self) -> list[Any]:
+        """Their embeddings on the device, in blocks of one of three sizes, so few are compiled."""
+        size = next(
+            size for size in (1024, 8192, 65_536) if 8 * size >= len(self.numbers) or size == 65_536
+        )
+        index = np.resize(self.numbers, (-(-len(self.numbers) // size), size))
+        return [jax.device_put(self._embedded.take(block).embeddings) for block in index]

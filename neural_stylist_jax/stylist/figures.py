@@ -1,0 +1,107 @@
+"""Draws an outfit, its blame and its repair, after the paper's Figs. 8-18."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from data_builders import images
+from data_builders.errors import InputError
+from neural_stylist_jax.inference.blame import FACTORS
+from neural_stylist_jax.stylist.catalog import Catalog, Entry
+from neural_stylist_jax.stylist.judging import Result
+
+__all__ = ["draw", "save", "show"]
+
+_RED, _GREEN, _GREY, _LINE = "#c8372d", "#23824b", "#8a8f98", "#dfe2e6"
+
+
+def show(axes: Any, photo: bytes, caption: str, color: str = "") -> None:
+    axes.imshow(images.decode(photo, side=320))
+    axes.set(xticks=[], yticks=[])
+    axes.set_xlabel(caption, color=color or "black", weight="bold" if color else "normal")
+    axes.spines[:].set(color=color or _LINE, linewidth=3 if color else 1)
+
+
+def _row(
+    panel: Any, title: str, entries: list[Entry], captions: list[str], marked: set[str], color: str
+) -> None:
+    panel.suptitle(title, x=0.01, ha="left", weight="bold", size=12)
+    for axes, entry, caption in zip(
+        panel.subplots(1, len(entries)), entries, captions, strict=True
+    ):
+        show(axes, entry.read(), caption, color if entry.id in marked else "")
+
+
+def _bars(axes: Any, title: str, values: list[tuple[str, float]]) -> None:
+    names, heights = zip(*values, strict=True)
+    colors = [_RED if height == max(heights) else _GREY for height in heights]
+    axes.barh(np.arange(len(names)), heights, color=colors, tick_label=names)
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_title(title, loc="left", size=10)
+    axes.invert_yaxis()
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.tick_params(left=False, labelsize=9)
+
+
+def draw(
+    path: Path | str,
+    worn: Catalog,
+    diagnosis: Result,
+    repair: Result | None = None,
+    items: Catalog | None = None,
+) -> None:
+    """`items` holds what the repair added."""
+    with rc_context({"text.parse_math": False}):  # A title may hold dollar signs.
+        repaired = bool(repair and repair["swaps"])
+        figure = Figure(
+            figsize=(max(8.5, 1.3 * len(worn)), 4.8 + 2.7 * repaired), layout="constrained"
+        )
+        panels: Any = figure.subfigures(2 + repaired, height_ratios=[2.7, 2.1, 2.7][: 2 + repaired])
+        entries, worst = list(worn.entries), diagnosis["items"][0]
+        title = "{level}, score {score:.2f}\n{reason}".format(**diagnosis)
+        title = title[0].upper() + title[1:]
+        _row(panels[0], title, entries, [entry.type for entry in entries], {worst["item_id"]}, _RED)
+
+        kind = {entry.id: entry.type for entry in entries}
+        charts = {
+            "Blame by item": [(item["type"], item["blame"]) for item in diagnosis["items"][:8]],
+            "By pair": [
+                (" + ".join(kind[i] for i in p["items"]), p["blame"])
+                for p in diagnosis["pairs"][:6]
+            ],
+            f"By level, for the {worst['type']}": [
+                (f"{name} ({FACTORS[name]})", x)
+                for name, x in worst["levels"].items()
+                if name in FACTORS and x
+            ],
+        }
+        charts = {name: values for name, values in charts.items() if len(values) > 1}
+        for axes, (name, values) in zip(
+            panels[1].subplots(1, len(charts), squeeze=False)[0], charts.items(), strict=True
+        ):
+            _bars(axes, name, values)
+
+        if repair and repaired and items:
+            added = {
+                swap["remove"]: items.entries[items.find(swap["add"])] for swap in repair["swaps"]
+            }
+            after = [added.get(entry.id, entry) for entry in entries]
+            captions = [
+                f"new {entry.type}" if entry.id in added else entry.type for entry in entries
+            ]
+            title = f"Repaired: {repair['level_after']}, score {repair['score_after']:.2f}"
+            _row(panels[2], title, after, captions, {entry.id for entry in added.values()}, _GREEN)
+        save(figure, path)
+
+
+def save(figure: Figure, path: Path | str) -> None:
+    """Renders in memory first, so that a failure leaves no half-written file."""
+    file, suffix = io.BytesIO(), Path(path).suffix.lower()
+    if suffix not in (".png", ".jpg", ".pdf", ".svg"):
+        raise InputError(f"{path}: a figure's name must end in .png, .jpg, .pdf or .svg")
+    figure.savefig(file, format=suffix[1:], dpi=110)
+    Path(path).write_bytes(file.getvalue())
