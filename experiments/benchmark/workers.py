@@ -1,0 +1,234 @@
+"""The cases that run inside one process. Each prints rows of label, cold, warm and a note."""
+
+import base64
+import collections
+import functools
+import json
+import multiprocessing
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import psutil
+import urllib3
+
+from data_builders import images
+from neural_stylist_jax.backbones import weights
+from neural_stylist_jax.data import encoding
+from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.data.prefetch import prefetch
+from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs.config import Config, Places
+from neural_stylist_jax.stylist.api import Stylist
+from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.training.parallel import Jitted
+from neural_stylist_jax.training.setup import Setup
+
+
+def _row(*cells: str) -> None:
+    print(json.dumps([*cells, ""][:4]), flush=True)
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def _latency(label: str, work: Callable[[int], Any], repeats: int = 40) -> None:
+    """`work` gets the repeat's number, so that no two calls ask the same."""
+    cold, *warm = (_seconds(functools.partial(work, n)) for n in range(repeats + 1))
+    _row(
+        label,
+        f"{cold:.2f} s",
+        f"{1e3 * np.median(warm):.1f} ms",
+        f"p95 {1e3 * np.quantile(warm, 0.95):.0f} ms",
+    )
+
+
+def encode(shop: Path, scale: float) -> None:
+    photos = [encoding.Photo.from_path(path) for path in shop.glob("*.jpg")]
+    with ThreadPoolExecutor(psutil.cpu_count()) as pool:
+        decoding = _seconds(
+            lambda: list(
+                pool.map(lambda p: images.decode(p.read()).resize((224, 224)).size, photos)
+            )
+        )
+    _row("Decoding and resizing alone", "", f"{len(photos) / decoding:,.0f} images/s")
+    for name in ("siglip", "resnet50"):
+        backbone = recipes.make_backbone(Config(backbone=name))
+        encoder = make_encoder(backbone, weights.pin(backbone.weights), Preprocessing())
+        some = photos if name == "resnet50" else photos[: len(photos) // 4]
+        cold, warm = (
+            _seconds(functools.partial(encoding.encode, p, encoder, None))
+            for p in (some[:64], some)
+        )
+        _row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(some) / warm:,.1f} images/s")
+
+
+def finetune(shop: Path, scale: float) -> None:
+    gpu = jax.default_backend() != "cpu"
+    config = Config(
+        source=str(shop), model="mlcc", finetune=True, batch_size=24 if gpu else 6, optimizer="sgd"
+    )
+    setup = Setup(config, Places(cache_dir=str(shop.parent / "cache")))
+    form, batcher = Jitted(setup.step, jax.devices()), setup.batcher
+    state, plan = form.replicate(setup.first_state()), batcher.plan(0)
+    for steps in (1, 200 if gpu else 4):
+        batches = [plan[n % len(plan)] for n in range(steps)]
+        start = time.perf_counter()
+        for inputs in prefetch(
+            lambda job: form.feed(batcher.batch(*job, 0, 0), batcher.rows), batches, threads=2
+        ):
+            state, scalars = form(state, *inputs)
+        jax.block_until_ready(scalars)
+        if steps == 1:
+            cold = time.perf_counter() - start
+    fed, start = time.perf_counter() - start, time.perf_counter()
+    for _ in batches:  # The same steps with input already there: the difference is the wait.
+        state, scalars = form(state, *inputs)
+    jax.block_until_ready(scalars)
+    waiting = max(1 - (time.perf_counter() - start) / fed, 0)
+    photos, outfits = (
+        sum(len(np.unique(worn)) for _, worn in batches),
+        sum(2 * len(worn) for _, worn in batches),
+    )
+    note = f"{outfits / fed:,.1f} labelled outfits/s; {waiting:.0%} waiting for input"
+    _row(
+        f"MLCC, all of ResNet-50, {batcher.budget} images a step",
+        f"{cold:.1f} s",
+        f"{photos / fed:,.1f} images/s",
+        note,
+    )
+
+
+def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
+    """A catalogue of any size: the shop's items over again, with noise on their embeddings."""
+    stylist = Stylist.load(run, cache_dir=shop.parent / "cache")
+    items = stylist.index(shop / "items.csv")
+    items, rng = items.take(np.arange(count) % len(items)), np.random.default_rng(0)
+    for x in items.embedded.embeddings.values():
+        x += 0.02 * rng.standard_normal(x.shape, np.float32)
+    entries = [
+        entry._replace(id=str(n), digest=f"{entry.digest}{n}")
+        for n, entry in enumerate(items.entries)
+    ]
+    return stylist, Catalog(entries, Embedded(*items.embedded), items.palettes, items.offered)
+
+
+def _outfit(n: int, size: int = 5) -> list[str]:
+    return [str((size * n + slot) % 60) for slot in range(size)]
+
+
+def python(shop: Path, scale: float, run: str) -> None:
+    stylist, items = _grown(shop, run, 1000)
+
+    def judge(size: int, many: int) -> None:
+        outfits = [_outfit(n, size) for n in range(many)]
+        cold, warm = (_seconds(lambda: stylist.score_many(outfits, items)) for _ in range(2))
+        _row(
+            f"Scoring {many:,} outfits of {size}", f"{cold:.2f} s", f"{many / warm:,.0f} outfits/s"
+        )
+        _latency(f"Diagnosing an outfit of {size}", lambda n: stylist.diagnose(outfits[n], items))
+
+    judge(5, 20_000)
+    judge(12, 2000)
+    _searches(stylist, items)
+    _searches(*_grown(shop, run, int(100_000 * scale)))
+
+
+def _searches(stylist: Stylist, items: Catalog) -> None:
+    among = f"among {len(items):,} items"
+    _latency(
+        f"Best substitute {among}",
+        lambda n: stylist.swap(_outfit(n), items, remove=_outfit(n)[0], count=1),
+    )
+    _latency(f"Repair {among}", lambda n: stylist.recommend(_outfit(n), items))
+    _latency(f"Completing from one item {among}", lambda n: stylist.complete([str(n)], items), 10)
+
+
+def _serve(shop: Path, run: str, count: int, log: str) -> None:
+    from neural_stylist_jax.service.app import serve
+
+    with open(log, "w") as sys.stderr:
+        serve(*_grown(shop, run, count), "127.0.0.1", 0, "")
+
+
+def http(shop: Path, scale: float, run: str) -> None:
+    count = int(50_000 * scale)
+    with tempfile.NamedTemporaryFile("r") as log:
+        server = multiprocessing.get_context("spawn").Process(
+            target=_serve, args=(shop, run, count, log.name), daemon=True
+        )
+        server.start()
+        while "http://" not in (said := Path(log.name).read_text()) and server.is_alive():
+            time.sleep(0.2)
+        load_test(
+            said.split()[-1],
+            psutil.Process(server.pid),
+            [_outfit(n) for n in range(12)],
+            (shop / "0.jpg").read_bytes(),
+            int(2000 * min(scale, 1)),
+        )
+        server.terminate()
+        server.join()
+
+
+def load_test(
+    address: str, server: psutil.Process, outfits: list[list[str]], photo: bytes, requests: int
+) -> None:
+    """One client's latency, then 16 clients at once, a tenth of whose requests are bad uploads."""
+    pool = urllib3.PoolManager(maxsize=16)
+
+    def post(use: str, outfit: list[str], data: bytes = b"") -> tuple[int, bytes]:
+        uploads = [
+            {"item_id": "mine", "type": "top", "photo": base64.b64encode(data).decode()}
+        ] * bool(data)
+        reply = pool.request(
+            "POST",
+            f"{address}/api/{use}",
+            json={"outfit": outfit + ["mine"] * bool(data), "uploads": uploads},
+        )
+        return reply.status, reply.data
+
+    def worn(n: int) -> list[str]:
+        return outfits[n % len(outfits)]
+
+    _latency(
+        "Diagnose, then repair", lambda n: (post("diagnose", worn(n)), post("recommend", worn(n)))
+    )
+    _latency("Complete from one item", lambda n: post("complete", worn(n)[:1]), 12)
+    _latency("Diagnose with an upload", lambda n: post("diagnose", worn(n)[1:], photo), 12)
+    kinds = [("score", b""), ("diagnose", b"")] * 7 + [("recommend", b"")] * 3
+    kinds += [("score", photo), ("score", photo[:700]), ("diagnose", b"junk")]
+    jobs = [(use, worn(n), data) for n in range(5) for use, data in kinds]
+    alone, memory = [post(*job) for job in jobs], []
+    statuses, same, start = collections.Counter[int](), 0, time.perf_counter()
+    with ThreadPoolExecutor(16) as clients:
+        for n, reply in enumerate(
+            clients.map(lambda n: post(*jobs[n % len(jobs)]), range(requests))
+        ):
+            statuses[reply[0]] += 1
+            same += reply == alone[n % len(jobs)]
+            if n in (requests // 10, requests - 1):
+                memory.append(f"{server.memory_info().rss / 1e9:.2f} GB")
+    note = f"statuses {dict(statuses)}; {same} as for one client; server {' to '.join(memory)}"
+    _row(
+        f"{requests:,} requests, 16 clients",
+        "",
+        f"{requests / (time.perf_counter() - start):.0f} requests/s",
+        note,
+    )
+
+
+if __name__ == "__main__":
+    cases: dict[str, Any] = {case.__name__: case for case in (encode, finetune, python, http)}
+    cases[sys.argv[1]](Path(sys.argv[2]), float(sys.argv[3]), *sys.argv[4:])
