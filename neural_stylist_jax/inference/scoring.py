@@ -88,7 +88,8 @@ class Scorer:
             inputs = rows.take("inputs", index), rows.take("palette", index), types[index]
             return _embed(self.network, self.variables, *inputs)
 
-        found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (8, 512))
+        # One chunk size, so that an item rounds alike in any company.
+        found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (64,))
         if needed is None:
             return Embedded(found, types)
         tables = {name: np.zeros((len(rows), x.shape[1]), x.dtype) for name, x in found.items()}

@@ -30,7 +30,8 @@ def histogram(palettes: Float[Array, "items 25"]) -> Float[Array, "items 54"]:
     """A palette as soft shares of reference colours, which do not jump when two ranks swap."""
     colors = palettes.reshape(-1, 5, 1, 5)
     nearness = nn.softmax(-jnp.square(colors[..., :4] - _ANCHORS[None, None]).sum(-1) / 0.04)
-    return 8 * (nearness * colors[..., 4]).sum(1)
+    # Scaled to hold its own beside a level of standardised features.
+    return 32 * (nearness * colors[..., 4]).sum(1)
 
 
 def color_differences(palettes: Float[Array, "outfits slots values"]) -> Matrix:

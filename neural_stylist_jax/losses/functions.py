@@ -11,7 +11,6 @@ from neural_stylist_jax.layers.norms import masked_mean, unit
 __all__ = [
     "adaptive_triplet",
     "contrastive",
-    "counted",
     "cross_entropy",
     "difficulty",
     "triplet",
@@ -104,11 +103,5 @@ def contrastive(
 
     Counting candidates as often as they are worn leaves popularity out of the learned score.
     """
-    return cross_entropy(counted(scores, answers, counts), answers, mask=mask)
-
-
-def counted(scores: Array, answers: Array, counts: Array) -> Array:
-    """The logits of `contrastive`. `scores` may have more leading axes."""
     counts = jnp.where(jax.nn.one_hot(answers, scores.shape[-1], dtype=bool), 1, counts)
-    counts = jax.lax.broadcast_to_rank(counts, scores.ndim)
-    return jnp.where(counts > 0, scores + jnp.log(counts), -1e9)
+    return cross_entropy(jnp.where(counts > 0, scores + jnp.log(counts), -1e9), answers, mask=mask)

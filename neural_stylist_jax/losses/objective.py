@@ -17,7 +17,6 @@ class Verdict(NamedTuple):
     """What a model says of B outfits. Calibration turns `logits` into probabilities."""
 
     logits: Array  # [B, K]: one per level, best first, or any scores
-    pairs: Array | None = None  # [B, L, L], higher is better
     color: "Verdict | None" = None  # The same, by colour alone.
     extras: Mapping[str, Array] = {}  # For the model's own terms.
 

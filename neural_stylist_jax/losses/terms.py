@@ -6,7 +6,7 @@ from jax import Array
 
 from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.norms import masked_mean, norm
-from neural_stylist_jax.layers.pairs import pair_mask, pair_mean
+from neural_stylist_jax.layers.pairs import pair_mask
 from neural_stylist_jax.losses import functions
 from neural_stylist_jax.losses.objective import Outputs, register_loss
 
@@ -18,7 +18,6 @@ __all__ = [
     "embedding_l2",
     "general",
     "mask_l1",
-    "ranking",
 ]
 
 
@@ -35,16 +34,6 @@ def classify(outputs: Outputs, batch: Batch) -> Array:
     if logits.shape[1] < outputs.model.spec.classes:
         raise AttributeError("it has no logit for each level")
     return functions.cross_entropy(logits, outputs.labels, mask=outputs.mask.any(1))
-
-
-@register_loss("ranking")
-def ranking(outputs: Outputs, batch: Batch) -> Array:
-    """A smooth 1 - AUC: any outfit's mean pair score should exceed that of any worse outfit."""
-    if outputs.verdict.pairs is None:
-        raise AttributeError("it has no pair scores")
-    scores, counts = pair_mean(outputs.verdict.pairs, outputs.mask), outputs.mask.any(1)
-    better = (outputs.labels[:, None] < outputs.labels[None]) & counts[:, None] & counts[None]
-    return masked_mean(nn.softplus(8 * (scores[None] - scores[:, None])), better)
 
 
 @register_loss("color")

@@ -74,13 +74,10 @@ class PairModel(OutfitModel):
     def extras(self) -> dict[str, Array]:
         return {}
 
-    def pair_scores(self, worn: Embeddings, types: Array) -> Array:
-        a, b = ({name: sides(x)[side] for name, x in worn.items()} for side in (0, 1))
-        return self.compare(a, b, *sides(types))
-
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool) -> Verdict:
-        pairs = self.pair_scores(worn, types)
-        return Verdict(pair_mean(pairs, mask)[:, None], pairs, extras=self.extras())
+        a, b = ({name: sides(x)[side] for name, x in worn.items()} for side in (0, 1))
+        scores = pair_mean(self.compare(a, b, *sides(types)), mask)
+        return Verdict(scores[:, None], extras=self.extras())
 
     def affinity(
         self,

@@ -34,4 +34,4 @@ class MCN(OutfitModel):
             [masked_cosine(*sides(worn[n]), gate(*sides(types))) for n, gate in levels], -1
         )
         logits = self.comparison(cosines, types, mask, train)
-        return Verdict(logits, cosines.mean(-1), extras={"masks": self.gates[3].table})
+        return Verdict(logits, extras={"masks": self.gates[3].table})

@@ -69,7 +69,8 @@ class MLCC(OutfitModel):
         if self.color:
             differences = color_differences(worn["palette"])
             weighted, correlation = correlate(levels[0], differences, mask)
-            verdict = verdict._replace(color=_average(self.predictors[4](*sides(weighted)), mask))
+            matrix = self.predictors[4](*sides(weighted))
+            verdict = verdict._replace(color=Verdict(pair_mean(matrix, mask)))
             extras["color_error"] = correlation - differences
         return verdict._replace(extras=extras)
 
@@ -84,7 +85,7 @@ class MLCC(OutfitModel):
         pairs = [self._pairs(n, x, types) for n, x in enumerate(levels)]
         if self.predictor == "cp":
             cosines = jnp.stack([(unit(a) * unit(b)).sum(-1) for a, b in pairs], -1)
-            return Verdict(self.comparison(cosines, types, mask, train), cosines.mean(-1))
+            return Verdict(self.comparison(cosines, types, mask, train))
         if self.predictor in ("1fc", "2fc"):
             # No prediction matrices: the layers read the items side by side, one slot per type.
             items = jnp.concatenate(
@@ -98,8 +99,4 @@ class MLCC(OutfitModel):
             slots /= jnp.maximum(slots.sum(1, keepdims=True), 1)
             return Verdict(self.connected((slots.swapaxes(1, 2) @ items).reshape(len(mask), -1)))
         matrices = [self.predictors[n](a, b) for n, (a, b) in enumerate(pairs)]
-        return _average(jnp.stack(matrices).mean(0), mask)
-
-
-def _average(matrix: Array, mask: Array) -> Verdict:
-    return Verdict(pair_mean(matrix, mask), matrix[..., 0] - matrix[..., -1])
+        return Verdict(pair_mean(jnp.stack(matrices).mean(0), mask))

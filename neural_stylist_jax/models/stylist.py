@@ -140,5 +140,5 @@ class StylistModel(PairModel):
                 self.heads[aspect](*inputs, types, mask),
                 pair_mean(pairs.mean(-1, keepdims=True), mask),
             )
-            verdicts[aspect] = Verdict(jnp.concatenate(outputs, -1), pairs.mean(-1))
+            verdicts[aspect] = Verdict(jnp.concatenate(outputs, -1))
         return verdicts["overall"]._replace(color=verdicts["color"])

@@ -1,0 +1,129 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Set before JAX is imported. Subprocesses inherit them, and share what has been compiled.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
+_SCRATCH = tempfile.TemporaryDirectory()
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _SCRATCH.name)
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+FIXTURES = ROOT / "tests" / "fixtures"
+TINY = ["--backbone=tiny", "--image_size=32", "--epochs=1"]
+needs_shared = pytest.mark.skipif(
+    not SHARED.exists(), reason="../shared/data is absent: its photos may not be passed on"
+)
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def program(*arguments, **options):
+    """Starts the command line as a process of its own."""
+    command = [sys.executable, "-m", "neural_stylist_jax", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=environment, **pipes, **options)
+
+
+@pytest.fixture(scope="session")
+def places(tmp_path_factory):
+    from neural_stylist_jax import Places
+
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    # The hub's own cache stays where it was, so that weights are downloaded once.
+    return Places()
+
+
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
+)
+
+
+@pytest.fixture(scope="session")
+def sketches(places):
+    from neural_stylist_jax.data import loading
+
+    return loading.load("sketches/small", "", places.data)
+
+
+@pytest.fixture(scope="session")
+def shop(sketches, tmp_path_factory):
+    """The small sketches as an unlabelled catalogue of their good and normal outfits."""
+    folder = tmp_path_factory.mktemp("shop")
+    (folder / "images").mkdir()
+    items = [("item_id", "image", "type", "title", "stock")]
+    for n, item in enumerate(sketches.items):
+        (folder / "images" / f"{item.id}.png").write_bytes(sketches.prepared.read_photo(item.photo))
+        items.append(
+            (item.id, f"images/{item.id}.png", item.type, item.title, "yes" if n % 2 else "no")
+        )
+    write_csv(folder / "items.csv", items)
+    worn = [
+        (o.id, i, o.split) for o in sketches.prepared.outfits if o.label != "bad" for i in o.items
+    ]
+    write_csv(folder / "outfits.csv", [("outfit_id", "item_id", "split"), *worn])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run():
+    """A run of the default model on `sketches`, as format 1 stored it."""
+    return FIXTURES / "run_format1"
+
+
+@pytest.fixture(scope="session")
+def stylist(run, places):
+    from neural_stylist_jax import Stylist
+
+    return Stylist.load(run)
+
+
+@pytest.fixture(scope="session")
+def items(stylist, shop):
+    return stylist.index(shop / "items.csv")
+
+
+@pytest.fixture(scope="session")
+def bad_outfits(sketches):
+    return [outfit for outfit in sketches.split("test") if outfit.label == "bad"]
+
+
+class Cli:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def status(self, *arguments):
+        from neural_stylist_jax.cli.main import main
+
+        self.capsys.readouterr()
+        return main([str(argument) for argument in arguments]), *self.capsys.readouterr()
+
+    def __call__(self, *arguments):
+        status, out, err = self.status(*arguments)
+        assert status == 0, err
+        return out
+
+    def json(self, *arguments):
+        return [json.loads(line) for line in self(*arguments, "--json").splitlines()]
+
+    def error(self, *arguments):
+        status, out, err = self.status(*arguments)
+        assert (status, out) == (1, "")
+        return err[err.index("error: ") :]
+
+
+@pytest.fixture
+def cli(capsys, places):
+    return Cli(capsys)

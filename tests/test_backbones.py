@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+from conftest import FIXTURES
+from safetensors.numpy import save_file
+from scipy.signal import correlate
+
+from data_builders import InputError
+from neural_stylist_jax.backbones import BACKBONES, weights
+from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.inference.encoders import make_encoder
+
+Y, X = np.mgrid[:224, :224]
+PIXELS = np.stack([X * Y // 97, 3 * X + Y, (X - 112) ** 2 // 40 + 2 * Y], -1).astype(np.uint8)
+
+
+def levels(backbone, source, pixels):
+    features = make_encoder(backbone, source, Preprocessing()).apply(pixels[None])[0]
+    return np.split(features, np.cumsum(backbone.widths)[:-1])
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50", "siglip"])
+def test_activations_match_pytorch(name):
+    """The fixture holds 16 evenly spaced channels of each pooled level for PIXELS, computed with
+    the same weights by ResNetModel and SiglipVisionModel of transformers 5.27 on PyTorch 2.13."""
+    backbone = BACKBONES[name]()
+    try:
+        source = weights.pin(backbone.weights)
+    except InputError as error:
+        pytest.skip(str(error))
+    expected = json.loads((FIXTURES / "activations.json").read_text())[name]
+    for level, reference in zip(levels(backbone, source, PIXELS), expected, strict=True):
+        np.testing.assert_allclose(level[:: len(level) // 16], reference, atol=2e-4)
+
+
+def test_vgg13_loads_the_published_layout_from_a_folder(tmp_path):
+    rng, tensors, before = np.random.default_rng(0), {"head.fc.bias": np.zeros(1000, np.float32)}, 3
+    positions, widths = (0, 2, 5, 7, 10, 12, 15, 17, 20, 22), np.repeat([64, 128, 256, 512, 512], 2)
+    for position, width in zip(positions, widths, strict=True):
+        tensors[f"features.{position}.weight"] = rng.normal(
+            0, (4.5 * before) ** -0.5, (width, before, 3, 3)
+        ).astype(np.float32)
+        tensors[f"features.{position}.bias"] = rng.normal(0, 0.1, width).astype(np.float32)
+        before = width
+    save_file(tensors, tmp_path / "model.safetensors")
+    backbone = BACKBONES["vgg13"]()
+    ours = levels(backbone, weights.load(backbone, str(tmp_path)), PIXELS[:32, :32])
+
+    x = ((PIXELS[:32, :32] / 255 - backbone.mean) / backbone.std).transpose(2, 0, 1)
+    for position in positions[:4]:  # The first level, channels first as in PyTorch.
+        framed, name = np.pad(x, ((0, 0), (1, 1), (1, 1))), f"features.{position}"
+        x = np.concatenate(
+            [correlate(framed, kernel, "valid", "fft") for kernel in tensors[f"{name}.weight"]]
+        )
+        x = np.maximum(x + tensors[f"{name}.bias"][:, None, None], 0)
+        if position % 5:
+            x = x.reshape(len(x), x.shape[1] // 2, 2, -1, 2).max((2, 4))
+    np.testing.assert_allclose(ours[0], x.mean((1, 2)), atol=1e-4)
+    with pytest.raises(InputError, match="not ResNet18 weights"):
+        weights.load(BACKBONES["resnet18"](), str(tmp_path))
+
+
+def test_an_unreachable_hub_says_what_to_do(monkeypatch):
+    def offline(*arguments, **options):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(InputError, match="--weights=FOLDER"):
+        weights.pin("timm/resnet50.tv_in1k")

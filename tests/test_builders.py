@@ -1,0 +1,226 @@
+import collections
+import http.server
+import json
+import threading
+
+import pytest
+import releases
+from conftest import SHARED, TINY, needs_shared
+
+from data_builders import make_builder
+from data_builders.catalog_files import read_items, read_outfits
+from data_builders.polyvore_outfits import read_split
+from data_builders.sketches import Garment, clashes, grade
+from neural_stylist_jax.data import loading, words
+
+
+@pytest.fixture
+def journey(cli, tmp_path):
+    def prepare_train_evaluate(*data):
+        data = [*data, f"--source={tmp_path / 'raw'}"]
+        (prepared,) = cli.json("prepare", *data)
+        cli("train", *data, *TINY, "--model=sat", f"--workdir={tmp_path / 'run'}")
+        (result,) = cli.json("evaluate", f"--workdir={tmp_path / 'run'}")
+        assert result["left_out"] == prepared["left_out"]
+        with open(prepared["left_out_list"]) as file:
+            assert len(file.readlines()) == sum(prepared["left_out"].values())
+        assert all(0 <= result[name] <= 1 for name in ("auc", "accuracy", "fitb", "culprit"))
+        return prepared, result
+
+    return prepare_train_evaluate
+
+
+def test_evaluation3(journey, tmp_path, places):
+    releases.evaluation3(tmp_path / "raw")
+    prepared, result = journey("--dataset=evaluation3/release")
+    assert prepared["outfits"] == {"train": 51, "validation": 6, "test": 2}
+    assert prepared["left_out"] == {"items (no photo)": 1, "outfits (lacks an item)": 1}
+    assert result["details"]["binary_accuracy"]["chance"] == 0.5
+    dataset = loading.load("evaluation3", tmp_path / "raw", places.data)
+    labels = {outfit.id: outfit.label for outfit in dataset.prepared.outfits}
+    assert (labels["436321"], labels["200519201003"], labels["436323"]) == ("normal", "bad", "good")
+    assert (
+        len({dataset.canonical[n] for n, item in enumerate(dataset.items) if item.type == "shoes"})
+        == 6
+    )
+
+
+def test_polyvore_t(journey, tmp_path, cli):
+    releases.polyvore_t(tmp_path / "raw")
+    prepared, _ = journey("--dataset=polyvore_t")
+    assert prepared["outfits"] == {"train": 39, "validation": 10, "test": 10}
+    next((tmp_path / "raw").glob("train_*")).unlink()
+    data = "--dataset=polyvore_t", f"--source={tmp_path / 'raw'}"
+    assert (
+        cli.json("evaluate", *data, f"--workdir={tmp_path / 'run'}")[0]["details"]["fitb"]["count"]
+        == 10
+    )
+    assert "no training outfits" in cli.error(
+        "train", *data, *TINY, f"--workdir={tmp_path / 'other'}"
+    )
+
+
+def test_polyvore_outfits_in_both_forms(journey, tmp_path, places):
+    releases.polyvore_outfits(tmp_path / "raw", as_parquet=True)
+    releases.polyvore_outfits(tmp_path / "zip", as_parquet=False)
+    prepared, result = journey("--dataset=polyvore_outfits/disjoint")
+    assert prepared["left_out"] == {
+        "items (no photo)": 1,
+        "outfits (lacks an item)": 1,
+        "questions (lacks an item)": 3,
+    }
+    assert result["details"]["fitb"]["count"] == 9
+    first, second = (
+        make_builder("polyvore_outfits/disjoint", tmp_path / form, data_dir=places.data)
+        for form in ("raw", "zip")
+    )
+    assert first.fingerprint == second.fingerprint
+    assert all(
+        int(q.answer) == int(q.items[0]) + 3 for q in first.release.questions if q.kind == "fitb"
+    )
+
+
+def test_pog_fetches_with_retries_and_only_once(journey, tmp_path, cli):
+    asked = collections.Counter()
+
+    class Photos(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            item = self.path[1:]
+            asked[item] += 1
+            self.send_response(
+                404 if item == "i8" else 503 if (item, asked[item]) == ("i20", 1) else 200
+            )
+            self.end_headers()
+            self.wfile.write(b"<html>" if item == "i12" else photos[item])
+
+        def log_message(self, *arguments):
+            pass
+
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Photos) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        photos = releases.pog(tmp_path / "raw", f"http://127.0.0.1:{server.server_port}")
+        prepared, _ = journey("--dataset=pog")
+        server.shutdown()
+    assert (asked["i20"], asked["i21"], asked["i0"]) == (2, 1, 0)
+    lost = {
+        "outfits (under 4 items)": 1,
+        "items (no metadata)": 1,
+        "items (no photo)": 2,
+        "outfits (lacks an item)": 3,
+    }
+    assert prepared["left_out"] == lost
+    assert set(prepared["outfits"]) == {"train", "validation", "test", "test2"}
+    assert {"亚麻", "衬衫", "宽松"} <= set(
+        json.loads((tmp_path / "run" / "run.json").read_text())["vocabulary"]
+    )
+
+    for item, data in photos.items():
+        releases.write(tmp_path / "photos" / f"{item}.jpg", data)
+    (local,) = cli.json(
+        "prepare",
+        "--dataset=pog",
+        f"--source={tmp_path / 'raw'}",
+        f"--photos={tmp_path / 'photos'}",
+    )
+    assert sum(local["outfits"].values()) == 58
+
+
+@pytest.mark.parametrize(
+    ("dataset", "expected"),
+    [
+        ("catalog", "Missing: items.csv"),
+        ("evaluation3", "Missing: outfit, Cmt_ALL"),
+        ("pog", "Missing: outfit_data.txt, item_data.txt"),
+        (
+            "polyvore_outfits",
+            "Missing: polyvore_item_metadata.json, nondisjoint/train.json, images",
+        ),
+        ("polyvore_t", "plain Maryland Polyvore"),
+    ],
+)
+def test_a_wrong_source_shows_the_expected_tree(cli, tmp_path, dataset, expected):
+    (tmp_path / "train_no_dup.json").write_text("[]")
+    message = cli.error("prepare", f"--dataset={dataset}", f"--source={tmp_path}")
+    assert expected in message
+    assert "Expected:\n" in message
+
+
+def test_sketches_follow_their_rules_and_share_no_items(sketches):
+    from data_builders.drawing import COLORS, SHAPES
+
+    def garment(name):
+        item = sketches.items[sketches.number[name]]
+        pattern, color, shape = words.split_words(item.title)
+        style = next(style for style, entry in SHAPES[item.type].items() if entry[0] == shape)
+        return Garment(
+            name, item.type, style, next(f for f in COLORS if color in COLORS[f]), pattern
+        )
+
+    for outfit in sketches.prepared.outfits:
+        worn = [garment(name) for name in outfit.items]
+        assert grade(worn) == outfit.label
+        assert clashes(worn) == [outfit.factor] * (outfit.label == "bad")
+        assert not clashes([g for g in worn if g.id != outfit.culprit])
+    train, test = (
+        {item for o in sketches.split(split) for item in o.items} for split in ("train", "test")
+    )
+    assert not train & test
+
+
+@needs_shared
+def test_the_real_polyvore_t_lists(places):
+    builder = make_builder("polyvore_t", SHARED / "polyvore" / "polyvore-t", data_dir=places.data)
+    assert collections.Counter(outfit.split for outfit in builder.read().outfits) == {
+        "validation": 1196,
+        "test": 2463,
+    }
+    assert collections.Counter(outfit.split for outfit in builder.release.outfits) == {
+        "validation": 4,
+        "test": 26,
+    }
+
+
+@needs_shared
+@pytest.mark.parametrize(("variant", "count"), [("disjoint", 3000), ("nondisjoint", 5000)])
+def test_the_real_polyvore_outfits_questions(variant, count):
+    outfits, questions = read_split(SHARED / "polyvore" / "polyvore-outfits" / variant, "valid")
+    blanks, whole = (
+        [q for q in questions if q.kind == "fitb"],
+        {frozenset(o.items) for o in outfits},
+    )
+    assert len(outfits) == len(blanks) == count
+    assert all({*q.items, q.answer} in whole for q in blanks)
+    assert all(q.candidates[0] == q.answer for q in blanks) == (variant == "nondisjoint")
+
+
+@needs_shared
+def test_mango_in_the_polyvore_t_layout_gives_the_same_outfits_and_photos(tmp_path):
+    source = SHARED / "mango" / "five_slot"
+    listed, lists = (
+        {entry.item.id: entry for entry in read_items(source / "items.csv")},
+        collections.defaultdict(dict),
+    )
+    for outfit in read_outfits(source / "outfits.csv", listed):
+        (tmp_path / "images" / outfit.id).mkdir(parents=True)
+        slots = lists[outfit.split.replace("validation", "valid")][outfit.id] = {}
+        for index, entry in enumerate(map(listed.get, outfit.items), 1):
+            slot = {"top": "upper", "dress": "upper", "shoes": "shoe"}.get(
+                entry.item.type, entry.item.type
+            )
+            slots[slot] = {"index": index, "name": entry.item.title}
+            (tmp_path / "images" / outfit.id / f"{index}.jpg").symlink_to(entry.path.resolve())
+    for split, content in lists.items():
+        releases.write(tmp_path / f"{split}_no_dup_with_category_3more_name.json", content)
+
+    def built(name, folder):
+        dataset = loading.load(name, folder, tmp_path / "data")
+        photos = {item.id: dataset.prepared.read_photo(item.photo) for item in dataset.items}
+        return {
+            outfit.id: (outfit.split, [photos[i] for i in outfit.items])
+            for outfit in dataset.prepared.outfits
+        }
+
+    assert built("polyvore_t", tmp_path) == built("catalog", source)

@@ -1,0 +1,203 @@
+import os
+import random
+
+import openpyxl
+import pytest
+from conftest import write_csv
+from PIL import Image
+
+from data_builders import InputError, make_builder
+from data_builders.prepared import open_prepared
+
+ITEMS = "item_id,image,type,title\n007,pics/a.png,top,Añil shirt\n"
+ITEMS += "7,pics/b.png,bottom,Jeans\nß,pics/é.png,shoes,\n"
+OUTFITS = "outfit_id,item_id,split,label\n1,007,train,good\n1,7,train,good\n"
+OUTFITS += "2,007,test,bad\n2,ß,test,bad\n"
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "shop" / "pics").mkdir(parents=True)
+    for name, color in zip("abé", ("red", "blue", "black"), strict=True):
+        Image.new("RGB", (8, 8), color).save(tmp_path / "shop" / "pics" / f"{name}.png")
+    (tmp_path / "shop" / "items.csv").write_text(ITEMS, "utf-8")
+    (tmp_path / "shop" / "outfits.csv").write_text(OUTFITS, "utf-8")
+    return tmp_path / "shop"
+
+
+def builder(source, **options):
+    return make_builder("catalog", source, data_dir=source.parent / "data", **options)
+
+
+def by_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(",", ";"),
+        lambda text: text.replace(",", "\t"),
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: (
+            text.replace("item_id", "Item ID").replace("top", "TOP").replace("good", "Good")
+        ),
+        lambda text: text.replace(",", " , "),
+        lambda text: text.replace("\n", "\n\n,,,\n"),
+        lambda text: "Spring, 2027\n\n" + text,
+        lambda text: text.replace("pics/", "pics\\"),
+        lambda text: text.replace("1,7,train,good", "1,7,,"),
+        lambda text: text.replace("ñ", "n\u0303"),
+        lambda text: text + text,
+        by_line(lambda line: ",".join(line.split(",")[::-1])),
+        by_line(lambda line: f"note,{line},,"),
+        by_line(lambda line: '"' + line.replace(",", '","') + '"'),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_data(source, change):
+    clean = builder(source).fingerprint
+    for name, text in (("items.csv", ITEMS), ("outfits.csv", OUTFITS)):
+        (source / name).write_bytes(change(text).encode())
+    assert builder(source).fingerprint == clean
+
+
+def test_workbooks_give_the_same_data(source):
+    clean = builder(source).fingerprint
+    for name, text in (("items", ITEMS), ("outfits", OUTFITS)):
+        book = openpyxl.Workbook()
+        sheet = book.create_sheet("data")
+        for line in ["Spring", *text.splitlines()]:
+            sheet.append(
+                [int(cell) if cell in ("1", "2", "7") else cell for cell in line.split(",")]
+            )
+        book.save(source / f"{name}.xlsx")
+        with pytest.raises(InputError, match="Keep one"):
+            builder(source)
+        (source / f"{name}.csv").unlink()
+    assert builder(source).fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("items", "Jeans", "Jeans, blue", "items.csv, row 3: more cells"),
+        ("items", "Jeans", '"Jeans', "items.csv, row 3: a quote is not closed"),
+        ("items", "\n7,", "\n007,", "row 3: item '007' is already described in .*row 2"),
+        ("items", "type", "kind", "Missing: type"),
+        ("items", "title", "Type", "two columns are named type"),
+        ("items", "bottom", "", "row 3: type is empty"),
+        ("outfits", "1,007", "1,07", "outfits.csv, row 2: unknown item '07'"),
+        (
+            "outfits",
+            "2,ß,test,bad\n",
+            "",
+            "row 4, outfit '2': an outfit needs 2 to 32 items, not 1",
+        ),
+        ("outfits", "1,7,train", "1,7,test", "row 3: outfit '1' already has split train"),
+        ("outfits", "bad", "awful", "row 4: unknown label 'awful'"),
+        ("outfits", "bad", "", "row 4: outfit '2' has no label"),
+        ("outfits", "bad", "incompatible", "labels mix"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(source, name, old, new, message):
+    path = source / f"{name}.csv"
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=message):
+        builder(source)
+
+
+def test_another_encoding_is_named(source):
+    (source / "items.csv").write_text(ITEMS, "cp1252")
+    with pytest.raises(InputError, match="items.csv, line 2: not UTF-8"):
+        builder(source)
+
+
+def test_missing_photos_are_all_listed_unless_skipped(source):
+    (source / "pics" / "é.png").rename(source / "kept.png")
+    prepared = open_prepared(builder(source, skip_missing=True).prepare())
+    assert [loss[:3] for loss in prepared.left_out] == [
+        ("item", "ß", "no photo"),
+        ("outfit", "2", "lacks an item"),
+    ]
+    (source / "pics" / "a.png").unlink()
+    with pytest.raises(
+        InputError, match="(?s)2 photos.*row 2: .*a.png.*row 4: .*é.png.*--skip_missing"
+    ):
+        builder(source)
+
+
+def test_a_corrupt_photo_is_an_error_even_after_it_was_skipped(source):
+    (source / "pics" / "é.png").write_bytes(b"junk")
+    for _ in range(2):
+        with pytest.raises(InputError, match="row 4: .*é.png: not an image"):
+            builder(source).prepare()
+        assert len(open_prepared(builder(source, skip_missing=True).prepare()).outfits) == 1
+
+
+def test_a_changed_photo_is_seen_whatever_its_size_and_date(source):
+    path = source / "pics" / "a.png"
+    Image.new("RGB", (8, 8), "red").save(path, "BMP")
+    first, stat = builder(source).prepare(), path.stat()
+    Image.new("RGB", (8, 8), "green").save(path, "BMP")
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    prepared = open_prepared(builder(source).prepare())
+    assert prepared.folder != first
+    assert prepared.read_photo(prepared.items[0].photo) == path.read_bytes()
+
+
+def test_an_interrupted_prepare_leaves_nothing_finished(source, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("tensorflow_datasets.core.DatasetInfo.set_splits", interrupt)
+        builder(source).prepare()
+    assert not list(source.parent.rglob("dataset_info.json"))
+    assert len(open_prepared(builder(source).prepare()).outfits) == 2
+
+
+def test_it_is_a_tfds_data_set_of_a_stated_format(source):
+    made = builder(source)
+    folder = made.prepare()
+    assert list(made.as_data_source("train")[0]["items"]) == [b"007", b"7"]
+    info = folder / "dataset_info.json"
+    info.write_text(info.read_text().replace('"1.0.0"', '"2.0.0"'))
+    with pytest.raises(InputError, match="format 2.0.0: upgrade"):
+        open_prepared(folder)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_catalogues_round_trip_and_copies_share_a_split(source, seed):
+    rng = random.Random(seed)
+    ids = [f"{n}" + "".join(rng.choices("0a,;\"'=é衫 ", k=4)) + "x" for n in range(12)]
+    for n in range(12):
+        Image.new("L", (4, 4), n).save(source / f"{n}.png")
+    write_csv(
+        source / "items.csv",
+        [("item_id", "image", "type"), *((i, f"{n}.png", f"t{n % 3}") for n, i in enumerate(ids))],
+    )
+    outfits = [rng.sample(ids, rng.randint(2, 6)) for _ in range(100)]
+    outfits = {
+        str(n): tuple(worn) for n, worn in enumerate(outfits + [worn[::-1] for worn in outfits])
+    }
+    write_csv(
+        source / "outfits.csv",
+        [("outfit_id", "item_id"), *((o, i) for o in outfits for i in outfits[o])],
+    )
+    prepared = open_prepared(builder(source).prepare())
+    assert [item.id for item in prepared.items] == ids
+    assert {outfit.id: outfit.items for outfit in prepared.outfits} == outfits
+    split = {int(outfit.id): outfit.split for outfit in prepared.outfits}
+    assert all(split[n] == split[n + 100] for n in range(100))
+    assert 110 < list(split.values()).count("train") < 170
+
+
+def test_a_huge_outfit_is_refused(source):
+    write_csv(
+        source / "items.csv",
+        [("item_id", "image", "type"), *((n, "pics/a.png", "top") for n in range(10_000))],
+    )
+    write_csv(source / "outfits.csv", [("outfit_id", "item_id"), *((1, n) for n in range(10_000))])
+    with pytest.raises(InputError, match="2 to 32 items, not 10000"):
+        builder(source)

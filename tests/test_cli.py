@@ -1,0 +1,130 @@
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, TINY, write_csv
+from PIL import Image
+from pytest import approx
+
+
+@pytest.fixture
+def photos(shop, bad_outfits):
+    return [f"{item.split('-')[0]}={shop / 'images' / item}.png" for item in bad_outfits[0].items]
+
+
+def test_the_json_of_each_command(cli, run, shop, photos, stylist, items, bad_outfits, tmp_path):
+    common, worn = (f"--workdir={run}", f"--items={shop / 'items.csv'}"), bad_outfits[0].items
+    (score,) = cli.json("score", common[0], *photos)
+    assert score["score"] == approx(stylist.score(worn, items)["score"], abs=1e-5)
+    assert set(score) == {"outfit_id", "score", "level", "probabilities"}
+    assert cli.json("diagnose", *common, *worn) == [
+        {"outfit_id": "outfit"} | stylist.diagnose(worn, items)
+    ]
+    (repair,) = cli.json(
+        "recommend", *common, *photos, "--where=stock:yes", f"--figure={tmp_path / 'out.png'}"
+    )
+    assert repair["swaps"] and all(
+        items.entries[items.find(s["add"])].columns["stock"] == "yes" for s in repair["swaps"]
+    )
+    assert Image.open(tmp_path / "out.png").height > 700
+    assert cli.json("complete", *common, worn[0], "--types=bag,shoes")[0][
+        "outfits"
+    ] == stylist.complete(worn[:1], items, types=["bag", "shoes"])
+    for command, *more in (
+        ["similar"],
+        ["cart"],
+        ["swap", f"--remove={worn[0]}"],
+        ["complete", "--types=bag"],
+    ):
+        assert "offer 1" in cli(command, *common, *worn, *more)
+
+
+def test_a_table_of_outfits_is_answered_in_order_from_a_flagfile(
+    cli, run, shop, bad_outfits, tmp_path
+):
+    rows = [
+        (name, item)
+        for name, outfit in zip(("b", "007", "a"), bad_outfits, strict=False)
+        for item in outfit.items
+    ]
+    write_csv(tmp_path / "outfits.csv", [("outfit_id", "item_id"), *rows])
+    (tmp_path / "flags").write_text(
+        f"# A comment.\n--workdir={run}\n--items={shop / 'items.csv'}\n"
+        f"--outfits={tmp_path / 'outfits.csv'}\n"
+    )
+    for command in ("score", "diagnose", "recommend"):
+        assert [r["outfit_id"] for r in cli.json(command, f"--flagfile={tmp_path / 'flags'}")] == [
+            "b",
+            "007",
+            "a",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("scor", "Did you mean 'score'?"),
+        ("train --epoch=3", "unknown flag 'epoch'. Did you mean 'epochs'?"),
+        ("train --epochs=many --workdir=out", "--epochs=many"),
+        ("train --epochs=0 --workdir=out", "epochs must be at least 1"),
+        ("train --model=mlc --workdir=out", "Did you mean 'mlcc'?"),
+        ("train --model=mlcc --option=predictor:sum --workdir=out", "unknown predictor 'sum'"),
+        ("train --model=mlcc --satl --workdir=out", "--satl needs a triplet loss"),
+        ("train --loss=mine:1 --workdir=out", "needs --plugin"),
+        ("train --workdir=out", "Missing: --source"),
+        (
+            "train --workdir=out --dataset=sketches/small --backbone=tiny --model=sat"
+            " --loss=color:1",
+            "does not suit",
+        ),
+        ("train", "needs --workdir"),
+        ("score --workdir=out top=a.png bag=b.png", "out holds no run"),
+        ("score RUN top=good.png", "2 to 32 items, not 1"),
+        ("score RUN top=good.png bag=gone.png", "gone.png: no such file"),
+        ("score RUN top=good.png bag=junk.png", "junk.png: not an image"),
+        ("score RUN top=good.png hat=junk.png", "junk.png: unknown type 'hat'"),
+        ("score RUN good.png junk.png", "as in top=good.png"),
+        ("score RUN --items=items.csv a b", "items.csv, row 3: junk.png: not an image"),
+        ("score RUN --items=items.csv a c", "unknown item 'c'"),
+        ("score RUN --items=items.csv x y", "unknown item 'x'"),
+        ("recommend RUN top=good.png bag=good.png", "give --items"),
+        ("evaluate RUN --split=tests", "no tests outfits"),
+    ],
+)
+def test_bad_input_gets_a_short_message_and_writes_nothing(
+    cli, run, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (9, 9)).save("good.png")
+    (tmp_path / "junk.png").write_text("junk")
+    (tmp_path / "items.csv").write_text("item_id,image,type\na,good.png,top\nb,junk.png,bag\n")
+    assert message in cli.error(
+        *(f"--workdir={run}" if word == "RUN" else word for word in arguments.split())
+    )
+    assert not (tmp_path / "out").exists()
+
+
+def test_running_out_of_device_memory_says_what_to_do(cli, monkeypatch):
+    def exhaust(*arguments):
+        raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
+
+    monkeypatch.setattr("neural_stylist_jax.training.trainer.train", exhaust)
+    assert "Lower --batch_size" in cli.error("train", *TINY, "--workdir=unused")
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        (
+            "from neural_stylist_jax.cli.main import main; main(['-h']); main(['scor'])",
+            "numpy",
+        ),
+        ("import data_builders.catalog_files, data_builders.images", "tensorflow_datasets"),
+        ("import data_builders.catalog", "jax"),
+    ],
+)
+def test_light_paths_stay_light(code, absent):
+    check = f"{code}; import sys; assert '{absent}' not in sys.modules"
+    assert (
+        subprocess.run([sys.executable, "-c", check], cwd=ROOT, capture_output=True).returncode == 0
+    )

@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, TINY
+from PIL import Image
+from pytest import approx
+
+from neural_stylist_jax import Config, train
+from neural_stylist_jax.cli import flags
+from neural_stylist_jax.runs import recipes
+
+SMALL = ["--dataset=sketches/small", *TINY]
+
+
+@pytest.fixture(scope="module")
+def script(places, tmp_path_factory):
+    def run(name, *arguments):
+        command = [
+            sys.executable,
+            "-m",
+            f"experiments.{name}",
+            f"--out={run.out}",
+            *arguments,
+            "--",
+            *SMALL,
+        ]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    run.out = tmp_path_factory.mktemp("out")
+    return run
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("experiments/*/*.cfg")), ids=lambda path: path.stem
+)
+def test_a_flagfile_is_a_valid_recipe_and_states_its_figure(path):
+    values = flags.define()
+    flags.parse(values, [f"--flagfile={path}"])
+    assert recipes.resolve(flags.config(values)).finetune
+    assert (
+        f"--flagfile={path.relative_to(ROOT)}" in path.read_text()
+        and "Published" in path.read_text()
+    )
+
+
+def test_a_papers_recipe_trains_when_shrunk_and_has_the_printed_rule(cli, tmp_path):
+    cli(
+        "train",
+        f"--flagfile={ROOT / 'experiments/mlcc/evaluation3.cfg'}",
+        *SMALL,
+        f"--workdir={tmp_path}",
+    )
+    (result,) = cli.json("evaluate", f"--workdir={tmp_path}", "--rule=printed")
+    assert 0 <= result["culprit"] <= 1
+
+
+def test_tables_and_pictures_share_finished_runs(script):
+    assert "| sat-nosatl | " in script(
+        "compare", "--rows=sat,sat-nosatl", "--seeds=1", "--retrieval"
+    )
+    stamp = (script.out / "sat.0" / "model").stat().st_mtime_ns
+    assert script("difficulty").count(" to ") == 4
+    script("gallery", "--model=sat", "--count=4")
+    assert Image.open(script.out / "gallery.png").width > 500
+    assert (script.out / "sat.0" / "model").stat().st_mtime_ns == stamp
+
+
+def test_the_paired_t_test_by_hand():
+    from experiments.significance import paired_t
+
+    t, p = paired_t(np.array([3.0, 1.0] * 5))
+    assert (t, p) == approx((3 / 2**0.5, 0.0874), abs=1e-3)
+
+
+def test_a_loss_from_outside_the_package(cli, places, tmp_path):
+    plugin = ROOT / "experiments" / "plugin_example.py"
+    settings = "--model=sat", *SMALL
+    (plain,) = cli.json("train", *settings, f"--workdir={tmp_path / 'plain'}")
+    (flagged,) = cli.json(
+        "train", *settings, f"--plugin={plugin}", "--loss=spread:9", f"--workdir={tmp_path / 'a'}"
+    )
+    config = Config(
+        dataset="sketches/small",
+        model="sat",
+        backbone="tiny",
+        image_size=32,
+        epochs=1,
+        loss=("spread:9",),
+    )
+    assert train(config, tmp_path / "b", places) == flagged["validation"] != plain["validation"]
+    # The run opens in a process that has never seen the plugin.
+    code = f"from neural_stylist_jax import Stylist; Stylist.load({str(tmp_path / 'a')!r})"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -1,0 +1,61 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from neural_stylist_jax.data import sampling
+from neural_stylist_jax.data.batches import Batcher
+from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.data.dataset import Dataset
+
+
+@pytest.mark.parametrize("name", sampling.SAMPLERS)
+@pytest.mark.parametrize("seed", range(5))
+def test_negatives_stay_in_their_pool_and_are_never_real(name, seed):
+    rng = np.random.default_rng(seed)
+    pools = rng.integers(4, size=14)
+    outfits = np.stack([rng.permutation(14)[:3] for _ in range(60)])
+    outfits[::2, 2] = -1
+    known, slots = (
+        set(sampling.as_sets(outfits)),
+        sampling.SAMPLERS[name](rng, outfits >= 0, seed / 4),
+    )
+    rivals = sampling.replace(rng, outfits, slots, outfits[outfits >= 0], pools, known)
+    changed = rivals != outfits
+    assert changed.any() and not (changed & ~slots).any()
+    assert (pools[rivals] == pools[outfits]).all()
+    assert [len(s) for s in sampling.as_sets(rivals)] == (outfits >= 0).sum(1).tolist()
+    assert not known & set(sampling.as_sets(rivals[changed.any(1)]))
+
+
+def test_a_lone_item_or_a_lone_outfit_yields_no_false_negative():
+    # Item 0 is its type's only one; items 3 and 4 make up their group's only outfit.
+    outfits, pools = np.array([[0, 1], [0, 2], [3, 4]]), np.array([0, 1, 1, 2, 3])
+    known = set(sampling.as_sets(outfits))
+    rivals = sampling.replace(
+        np.random.default_rng(0), outfits, outfits >= 0, outfits.ravel(), pools, known
+    )
+    assert (rivals == outfits).all()
+
+
+def test_an_epoch_holds_every_training_outfit_once_and_nothing_else(sketches):
+    count = len(sketches.items)
+    rows = Rows(np.zeros(count, [("palette", np.float32, (5, 5))]), np.arange(count))
+    batcher = Batcher(sketches, rows, np.zeros(count, int), [], sampling.all_slots, 20, seed=0)
+    batches = [batcher.batch(*job, step, 0) for step, job in enumerate(batcher.plan(0))]
+    worn = [frozenset(b.inputs[o].tolist()) for b in batches for o in b.outfits[b.mask.any(1)]]
+    expected = sampling.as_sets(sketches.table(outfit.items for outfit in sketches.split("train")))
+    assert sorted(map(sorted, worn)) == sorted(map(sorted, expected))
+    assert {item for b in batches for item in b.inputs.tolist()} == set().union(*expected)
+    assert all((b.rivals == b.outfits)[b.labels == 2].all() for b in batches)
+
+
+def test_the_two_folds_of_a_repetition_swap_halves(sketches):
+    first, second = (Dataset(sketches.prepared, fold) for fold in (4, 5))
+    assert [o.id for o in first.split("train")] == [o.id for o in second.split("test")]
+    assert len(first.split("train") + first.split("test")) == len(sketches.split("train"))
+
+
+def test_a_missing_validation_split_is_held_out_of_training(sketches):
+    dataset = Dataset(dataclasses.replace(sketches.prepared, outfits=sketches.split("train")))
+    assert 35 < len(dataset.split("validation")) < 42

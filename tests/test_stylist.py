@@ -1,0 +1,198 @@
+import io
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from conftest import FIXTURES
+from PIL import Image
+from pytest import approx
+
+from neural_stylist_jax import Catalog, InputError
+from neural_stylist_jax.stylist.search import Search
+
+
+def ids(result):
+    return [item["item_id"] for item in result["items"]]
+
+
+def test_a_format_1_run_gives_the_scores_it_always_gave(stylist, items):
+    for case in json.loads((FIXTURES / "run_format1_scores.json").read_text()):
+        assert stylist.score(case["items"], items)["score"] == approx(case["score"], abs=2e-3)
+
+
+def test_photos_ids_and_batches_agree(stylist, items, shop, bad_outfits):
+    worn = bad_outfits[0].items
+    photos = {item.split("-")[0].upper(): shop / "images" / f"{item}.png" for item in worn}
+    mixed = [("top", photos["TOP"].read_bytes()), *worn[1:]]
+    results = (
+        stylist.score(photos),
+        stylist.score(mixed, items),
+        stylist.score_many([worn[:2], worn], items)[1],
+    )
+    assert [result["score"] for result in results] == approx(
+        [stylist.score(worn, items)["score"]] * 3, abs=1e-5
+    )
+    chances = results[0]["probabilities"]
+    assert results[0]["score"] == approx(chances["good"] + chances["normal"] / 2)
+    assert [entry.id for entry in stylist.wear(mixed, items).entries] == ["top-1", *worn[1:]]
+
+
+def test_diagnosis_finds_the_culprit_and_its_pairs(stylist, items, bad_outfits):
+    found = [stylist.diagnose(outfit.items, items) for outfit in bad_outfits]
+    assert np.mean([ids(d)[0] == o.culprit for d, o in zip(found, bad_outfits, strict=True)]) > 0.8
+    assert (
+        np.mean(
+            [o.culprit in d["pairs"][0]["items"] for d, o in zip(found, bad_outfits, strict=True)]
+        )
+        > 0.7
+    )
+    assert found[0]["items"][0]["blame"] == approx(sum(found[0]["items"][0]["levels"].values()))
+
+
+@pytest.mark.parametrize("aspect", ["overall", "color"])
+def test_a_repair_never_lowers_the_score_and_respects_locks(stylist, items, aspect):
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        worn = [items.entries[n].id for n in rng.permutation(len(items))[: rng.integers(2, 6)]]
+        repair = stylist.recommend(worn, items, locked=worn[:1], aspect=aspect, threshold=0.99)
+        assert (repair["score_after"] > repair["score_before"]) == bool(repair["swaps"])
+        assert repair["score_after"] == approx(
+            stylist.score(ids(repair), items, aspect=aspect)["score"]
+        )
+        assert ids(repair)[0] == worn[0] and len(repair["swaps"]) <= 2
+        assert [item.split("-")[0] for item in ids(repair)] == [item.split("-")[0] for item in worn]
+
+
+def test_a_repair_says_why_it_stopped(stylist, items, bad_outfits):
+    worn = bad_outfits[0].items
+    reasons = {
+        "threshold": {"threshold": 0},
+        "max_swaps": {"max_swaps": 0},
+        "no_gain": {"locked": worn},
+    }
+    for reason, options in reasons.items():
+        repair = stylist.recommend(worn, items, **options)
+        assert (repair["stopped"], repair["swaps"]) == (reason, [])
+
+
+def test_complete_gives_good_and_different_outfits(stylist, items):
+    top = items.entries[0].id
+    offers = stylist.complete([top], items, count=4)
+    assert [sorted(item["type"] for item in offer["items"]) for offer in offers] == [
+        stylist.types
+    ] * 4
+    assert len({item for offer in offers for item in ids(offer)}) == 1 + 4 * 3
+    assert all(offer["level"] != "bad" and ids(offer)[0] == top for offer in offers)
+
+
+def test_asking_for_a_bag_gives_the_unworn_bags_in_stock_however_few(stylist, items):
+    bags = [entry.id for entry in items.entries if entry.type == "bag"][:6]
+    few = items.take(map(items.find, [items.entries[0].id, *bags])).where(Stock="YES")
+    offers = stylist.complete([items.entries[0].id, bags[1]], few, types=["bag", "shoes"], count=10)
+    assert sorted(ids(offer)[-1] for offer in offers) == [bags[3], bags[5]]
+    assert offers[0]["missing"] == ["shoes"]
+    with pytest.raises(InputError, match="unknown column 'size'"):
+        items.where(size="m")
+
+
+def test_candidates_come_from_the_outfits_group(stylist, items, bad_outfits):
+    worn = bad_outfits[0].items
+    entries = [
+        e._replace(group="a" if e.id in worn or n % 7 == 0 else "b")
+        for n, e in enumerate(items.entries)
+    ]
+    grouped = Catalog(entries, items.embedded, items.palettes, items.offered)
+    offers = stylist.swap(worn, grouped, remove=worn[0], count=20)
+    assert {entries[grouped.find(item)].group for offer in offers for item in ids(offer)} == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("color", "words"),
+    [("red", {"red", "coral"}), ("#2f63cc", {"blue", "sky"}), ("Black", {"black"})],
+)
+def test_outfits_in_a_colour(stylist, items, color, words):
+    offers = stylist.complete([], items, types=["top", "bottom"], color=color)
+    assert offers and {offer["items"][0]["title"].split()[1] for offer in offers} <= words
+
+
+def test_similar_swap_and_cart(stylist, items, sketches):
+    good = next(outfit.items for outfit in sketches.split("test") if outfit.label == "good")
+    similar = stylist.similar(good, items)[0]
+    assert not set(ids(similar)) & set(good)
+    assert [item["title"].split()[-1] for item in similar["items"]] == [
+        items.entries[items.find(i)].title.split()[-1] for i in good
+    ]
+
+    swapped = stylist.swap(good, items, remove=good[3], to_type="top")[0]
+    assert [item["type"] for item in swapped["items"]] == ["top", "bottom", "shoes", "top"]
+
+    cart = [*good, *ids(similar)]
+    every = [[cart[slot + 4 * (n >> slot & 1)] for slot in range(4)] for n in range(16)]
+    best = max(result["score"] for result in stylist.score_many(every, items))
+    assert stylist.cart(cart, items)[0]["score"] == approx(best, abs=1e-5)
+
+
+def test_a_wardrobe_folder_is_marked_as_owned(stylist, items, shop, tmp_path):
+    (tmp_path / "Bag").mkdir()
+    Image.open(shop / "images" / f"{items.entries[-1].id}.png").save(tmp_path / "Bag" / "mine.JPG")
+    both = (items + stylist.index(tmp_path, owned=True)).where(stock="neither")
+    (offer,) = stylist.complete([items.entries[0].id], both, types=["bag"])
+    assert [(item["item_id"], item["owned"]) for item in offer["items"]][1] == (
+        "Bag/mine.JPG",
+        True,
+    )
+
+
+def test_adding_an_item_encodes_only_that_item(stylist, items, shop, tmp_path, places):
+    source = shutil.copytree(shop, tmp_path / "shop")
+    Image.new("RGB", (9, 9), "teal").save(source / "new.png")
+    (source / "items.csv").write_text((shop / "items.csv").read_text() + "new,new.png,top\n")
+
+    def cached():
+        return sum(path.stat().st_size // 68 for path in places.cache.rglob("keys"))
+
+    before = cached()
+    assert len(stylist.index(source / "items.csv")) == len(items) + 1
+    file = io.BytesIO()
+    Image.new("RGB", (9, 9), "plum").save(file, "PNG")
+    stylist.photos([("top", file.getvalue())])  # Loose photos are never cached.
+    assert cached() == before + 1
+
+
+def test_the_shortlist_holds_the_best_of_all(stylist, items, bad_outfits):
+    def best(shortlist, outfit):
+        search, kind = (
+            Search(stylist.run.scorer, items, shortlist=shortlist),
+            stylist.types.index("bag"),
+        )
+        return search.additions(stylist.wear(outfit.items[:3], items), kind, "", 1)[0].score
+
+    assert (
+        np.mean([best(20, outfit) == approx(best(0, outfit), abs=0.02) for outfit in bad_outfits])
+        > 0.85
+    )
+
+
+def test_lengths_and_catalogue_sizes_cause_few_compilations(stylist, items):
+    compiled = []
+
+    def listen(event, duration, **details):
+        compiled.append(event.endswith("backend_compile_duration"))
+
+    def work(lengths, sizes):
+        for length, size in zip(lengths, sizes, strict=True):
+            some = items.take(range(size))
+            outfit = [entry.id for entry in some.entries[:length]]
+            stylist.score_many([outfit] * size, some)
+            stylist.recommend(outfit, some, threshold=1, max_swaps=1)
+
+    jax.clear_caches()
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    work((2, 5, 8), (200, 30, 100))
+    first = sum(compiled)
+    work((3, 4, 6, 7), (41, 97, 150, 211))
+    jax.monitoring.unregister_event_duration_listener(listen)
+    assert 0 < first <= 12
+    assert sum(compiled) == first

@@ -1,0 +1,196 @@
+import dataclasses
+import errno
+import json
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import filelock
+import jax
+import numpy as np
+import pytest
+from conftest import ROOT, program
+
+from neural_stylist_jax import Config, InputError, evaluate, register_loss, train
+from neural_stylist_jax.backbones.weights import fingerprint
+from neural_stylist_jax.runs import storage
+from neural_stylist_jax.runs.run import Run
+from neural_stylist_jax.training import checkpoints
+
+SETTINGS = {
+    "dataset": "sketches/small",
+    "model": "sat",
+    "backbone": "tiny",
+    "image_size": 32,
+    "epochs": 4,
+    "finetune": True,
+}
+CONFIG = Config(**SETTINGS, save_every=0)
+FLAGS = [f"--{name}={value}" for name, value in SETTINGS.items()] + ["--save_every=0"]
+
+
+def weights(folder):
+    run = Run.open(folder)
+    return jax.device_get([run.scorer.variables, run.backbone])
+
+
+@pytest.fixture(scope="module")
+def unbroken(places, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    train(CONFIG, folder, places)
+    return folder
+
+
+def steps(folder):
+    return sorted(int(path.name) for path in folder.glob("checkpoints/*") if path.name.isdigit())
+
+
+def test_killed_and_terminated_training_resumes_to_the_same_weights(unbroken, tmp_path):
+    rng = random.Random(0)
+    for stop in (signal.SIGKILL, signal.SIGTERM):
+        before, process = steps(tmp_path), program("train", *FLAGS, f"--workdir={tmp_path}")
+        while steps(tmp_path) == before and process.poll() is None:
+            time.sleep(0.005)
+        time.sleep(rng.uniform(0, 0.1))
+        process.send_signal(stop)
+        _, message = process.communicate()
+    assert (process.returncode, "The same command resumes" in message) == (130, True)
+    assert f"step {steps(tmp_path)[-1]}." in message
+    train(CONFIG, tmp_path)
+    assert fingerprint(weights(tmp_path)) == fingerprint(weights(unbroken))
+
+
+def test_a_full_disk_and_a_truncated_checkpoint_lose_only_time(
+    unbroken, places, tmp_path, monkeypatch
+):
+    def fill_up(folder, tree, write=storage.write_tree):
+        if len(steps(tmp_path)) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(folder, tree)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(checkpoints.storage, "write_tree", fill_up)
+        train(CONFIG, tmp_path, places)
+    with pytest.raises(InputError, match="has not finished"):
+        Run.open(tmp_path)
+    newest = tmp_path / "checkpoints" / str(steps(tmp_path)[1])
+    largest = max(
+        (path for path in newest.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size
+    )
+    largest.write_bytes(largest.read_bytes()[:1000])
+    train(CONFIG, tmp_path, places)
+    assert fingerprint(weights(tmp_path)) == fingerprint(weights(unbroken))
+    assert any((tmp_path / "logs").glob("events.out.tfevents.*"))
+
+
+def test_a_folder_with_anything_else_is_refused(unbroken, places, tmp_path):
+    with pytest.raises(InputError, match="epochs was 4, now 5; seed was 0, now 1"):
+        train(dataclasses.replace(CONFIG, epochs=5, seed=1), unbroken, places)
+    assert (
+        train(dataclasses.replace(CONFIG, parallel="pmap"), unbroken, places)
+        == Run.open(unbroken).validation
+    )
+    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another process"):
+        train(CONFIG, tmp_path, places)
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="holds files but no run"):
+        train(CONFIG, tmp_path, places)
+
+
+def test_a_newer_or_damaged_run_is_refused(unbroken, tmp_path):
+    folder = shutil.copytree(unbroken, tmp_path / "run")
+    largest = max(
+        (p for p in (folder / "model").rglob("*") if p.is_file()), key=lambda p: p.stat().st_size
+    )
+    data = bytearray(largest.read_bytes())
+    data[len(data) // 3] ^= 1
+    largest.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        Run.open(folder)
+    (folder / "run.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="format 2: upgrade"):
+        Run.open(folder)
+
+
+def test_data_may_move_but_not_change(shop, places, tmp_path):
+    source = shutil.copytree(shop, tmp_path / "shop")
+    config = dataclasses.replace(CONFIG, dataset="catalog", source=str(source), finetune=False)
+    train(config, tmp_path / "run", places)
+    result = evaluate(tmp_path / "run", places=places)
+    assert Run.open(tmp_path / "run").manifest.levels == ["compatible", "incompatible"]
+    moved = source.rename(tmp_path / "moved")
+    assert (
+        result
+        == evaluate(tmp_path / "run", places=places)
+        == evaluate(tmp_path / "run", source=str(moved), places=places)
+    )
+    moved.rename(source)
+    (source / "items.csv").write_text((shop / "items.csv").read_text().replace("plain", "simple"))
+    with pytest.raises(InputError, match="has changed"):
+        evaluate(tmp_path / "run", places=places)
+    with pytest.raises(InputError, match="the data was"):
+        train(config, tmp_path / "run", places)
+
+
+def test_a_new_season_starts_from_an_earlier_run(unbroken, shop, places, tmp_path):
+    source = shutil.copytree(shop, tmp_path / "shop")
+    (source / "items.csv").write_text(
+        (shop / "items.csv").read_text().replace(",bag,", ",accessory,")
+    )
+    train(
+        Config(source=str(source), init_from=str(unbroken), epochs=1, learning_rate=0),
+        tmp_path / "run",
+        places,
+    )
+    (old, old_backbone), (new, new_backbone) = weights(unbroken), weights(tmp_path / "run")
+    assert fingerprint(old_backbone) == fingerprint(new_backbone)
+    old_masks, new_masks = (tree["params"]["model"]["masks"]["table"] for tree in (old, new))
+    assert (len(old_masks), len(new_masks)) == (10, 15)
+    np.testing.assert_array_equal(old_masks, new_masks[:10])
+
+
+def test_a_non_finite_loss_stops_training(places, tmp_path):
+    register_loss("pole")(lambda outputs, batch: 1 / (batch.step - 2.0))
+    with pytest.raises(FloatingPointError, match="terms/pole not finite at step 3"):
+        train(dataclasses.replace(CONFIG, loss=("pole:1",), finetune=False), tmp_path, places)
+    assert not steps(tmp_path)
+
+
+def test_jit_and_pmap_on_four_devices_match_one_device(places, shop):
+    script = [sys.executable, ROOT / "tests" / "four_devices.py", shop]
+    gaps = json.loads(subprocess.run(script, stdout=subprocess.PIPE, check=True, text=True).stdout)
+    assert gaps["moved"] > 1e-2
+    assert gaps["jit"] < 1e-5 and gaps["pmap"] < 1e-5
+
+
+def test_two_hosts_of_two_devices_match_one_process_and_open_on_one_device(places, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    flags = (
+        *FLAGS,
+        "--optimizer=sgd",
+        "--epochs=1",
+        f"--workdir={tmp_path / 'two'}",
+        f"--coordinator={address}",
+        "--processes=2",
+    )
+    hosts = [
+        program("train", *flags, f"--process_id={n}", env={"JAX_NUM_CPU_DEVICES": "2"})
+        for n in range(2)
+    ]
+    try:
+        outputs = [host.communicate(timeout=300) for host in hosts]
+    finally:
+        for host in hosts:
+            host.kill()
+    assert [host.returncode for host in hosts] == [0, 0], outputs
+    assert len(list((tmp_path / "two" / "logs").iterdir())) == 1
+    train(dataclasses.replace(CONFIG, optimizer="sgd", epochs=1), tmp_path / "one", places)
+    for ours, theirs in zip(
+        *(jax.tree.leaves(weights(tmp_path / name)) for name in ("one", "two")), strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
