@@ -1,8 +1,8 @@
 """Raw releases to TFDS, all in one schema. Importing this package does not import TFDS."""
 
-import importlib
+import pkgutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from data_builders.errors import InputError, unknown
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BUILDERS", "InputError", "make_builder"]
 
-# Name to `module:class`. A plugin adds its own.
-BUILDERS = {
+# Name to a class, or to `module:class` so that TFDS is imported late. A plugin adds its own.
+BUILDERS: dict[str, Any] = {
     "catalog": "data_builders.catalog:Catalog",
     "evaluation3": "data_builders.evaluation3:Evaluation3",
     "pog": "data_builders.pog:Pog",
@@ -34,6 +34,7 @@ def make_builder(
     name, _, config = dataset.partition("/")
     if name not in BUILDERS:
         raise unknown("data set", name, BUILDERS)
-    module, _, attribute = BUILDERS[name].partition(":")
-    cls = getattr(importlib.import_module(module), attribute)
+    cls = (
+        pkgutil.resolve_name(BUILDERS[name]) if isinstance(BUILDERS[name], str) else BUILDERS[name]
+    )
     return cls(source, data_dir=data_dir, config=config, photos=photos, skip_missing=skip_missing)

@@ -1,5 +1,6 @@
 """Parses a catalogue's files. Training and the stylist both use this, so it imports no TFDS."""
 
+import io
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -48,7 +49,7 @@ def read_items(path: Path) -> list[Listed]:
     if path.is_dir():
         return _read_folder(path)
     listed: dict[str, Listed] = {}
-    for where, cells in read_table(path, ("item_id", "image", "type")):
+    for where, cells in read_table(path, ("item_id", "image", "type"), ("title", "group")):
         title, group = " ".join(cells.get("title", "").split()), type_name(cells.get("group", ""))
         item = Item(cells["item_id"], type_name(cells["type"]), title, group)
         entry = Listed(item, path.parent / cells["image"].replace("\\", "/"), where, cells)
@@ -95,7 +96,7 @@ def read_outfits(
 ) -> list[Outfit]:
     """A table with one row per item worn. With `annotated`, splits and labels are read too."""
     grouped: dict[str, list[Row]] = {}
-    for row in read_table(path, ("outfit_id", "item_id")):
+    for row in read_table(path, ("outfit_id", "item_id"), ("split", "label") * annotated):
         if row.cells["item_id"] not in known:
             raise unknown("item", row.cells["item_id"], known, row.where)
         grouped.setdefault(row.cells["outfit_id"], []).append(row)
@@ -122,8 +123,11 @@ def read_outfits(
 def read_questions(folder: Path, split: str, known: Collection[str]) -> list[Question]:
     questions = []
     for kind, key in zip(KINDS, ("label", "answer", "culprit"), strict=True):
-        path = folder / f"{kind}.jsonl"
-        for number, line in enumerate(read_text(path).split("\n") if path.exists() else (), 1):
+        if not (path := folder / f"{kind}.jsonl").exists():
+            continue
+        if not (text := read_text(path)).strip():
+            raise InputError(f"{path} is empty")
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
             if line.strip():
                 questions.append(_question(line, kind, key, split, known, f"{path}, line {number}"))
     return questions

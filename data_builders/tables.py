@@ -1,6 +1,7 @@
 """Reads tables as people save them: CSV with commas, semicolons or tabs, and workbooks."""
 
 import csv
+import difflib
 import io
 import json
 import re
@@ -64,7 +65,7 @@ def _readings(path: Path) -> Iterator[Iterator[Sequence[Any]]]:
             )
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows below the header, which is the first row that has the `required` columns."""
     tables, nearest = [], set[str]()
     try:
@@ -86,6 +87,11 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
         )
     if not tables[0]:
         raise InputError(f"{path}: no rows below the header")
+    others = set(tables[0][0].cells) - {*required, *optional}
+    for name in set(optional) - set(tables[0][0].cells):
+        # Passing over `labels` as an extra column would train on bad outfits as good ones.
+        if near := difflib.get_close_matches(name, others, n=1, cutoff=0.8):
+            raise InputError(f"{path}: is the column {near[0]!r} meant to be {name!r}? Rename it.")
     return tables[0]
 
 

@@ -41,14 +41,11 @@ def program(*arguments, **options):
 def places(tmp_path_factory):
     from neural_stylist_jax import Places
 
+    # The hub's cache stays where it is, so that weights are downloaded once.
+    home = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+    os.environ.setdefault("HF_HOME", str(home / "huggingface"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
-    # The hub's own cache stays where it was, so that weights are downloaded once.
     return Places()
-
-
-os.environ.setdefault(
-    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
-)
 
 
 @pytest.fixture(scope="session")

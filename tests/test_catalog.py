@@ -95,6 +95,7 @@ def test_workbooks_give_the_same_data(source):
             "row 4, outfit '2': an outfit needs 2 to 32 items, not 1",
         ),
         ("outfits", "1,7,train", "1,7,test", "row 3: outfit '1' already has split train"),
+        ("outfits", "label", "Labels", "is the column 'labels' meant to be 'label'"),
         ("outfits", "bad", "awful", "row 4: unknown label 'awful'"),
         ("outfits", "bad", "", "row 4: outfit '2' has no label"),
         ("outfits", "bad", "incompatible", "labels mix"),

@@ -78,7 +78,7 @@ def degenerate(batch):
             {"model": "mlcc", "option": ("width:8", f"predictor:{p}", "color:false")}
             for p in ("2fc", "cp")
         ),
-        {"model": "csa", "satl": True},
+        {"model": "csa", "satl": True, "precision": "bfloat16"},
     ],
     ids=lambda settings: "-".join([settings["model"], *settings.get("option", ["satl"])]),
 )

@@ -194,3 +194,14 @@ def test_two_hosts_of_two_devices_match_one_process_and_open_on_one_device(place
         *(jax.tree.leaves(weights(tmp_path / name)) for name in ("one", "two")), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
+
+
+def test_the_demo_and_mlccs_colour_head_learn(cli, places, tmp_path):
+    """Eq. 10 is rank one, and the colour term's weight is 0.005; the head must learn anyway."""
+    out = cli("demo", "--epochs=3", f"--workdir={tmp_path}")
+    assert "knows drawings only" in out and " serve --workdir=" in out
+    assert (tmp_path / "repair.png").stat().st_size > 10_000
+    overall, color = (
+        evaluate(tmp_path / "run", aspect=a, places=places) for a in ("overall", "color")
+    )
+    assert overall["auc"] > 0.85 and color["auc"] > 0.75

@@ -1,6 +1,6 @@
 """MLCC, the model of Neural Stylist (Mo, Zou and Wong, 2022)."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -18,6 +18,11 @@ from neural_stylist_jax.models.base import LEVELS, Items, Levels, OutfitModel, r
 __all__ = ["MLCC"]
 
 
+def _likeness(key: Array, shape: Any, dtype: Any = None, out_sharding: Any = None) -> Array:
+    """The product form starts as a dot product: the more alike a pair, the better its level."""
+    return jnp.broadcast_to(jnp.linspace(2, -2, shape[1]) / shape[0] ** 0.5, shape)
+
+
 class _Predictor(nn.Module):
     """Eq. 15-18: a prediction matrix [B, L, L, classes] from the two members of each pair."""
 
@@ -27,7 +32,10 @@ class _Predictor(nn.Module):
     @nn.compact
     def __call__(self, a: Array, b: Array) -> Array:
         pair = jnp.concatenate(jnp.broadcast_arrays(a, b), -1) if self.concatenate else a * b
-        return nn.Dense(self.classes)(self.perturb("pairs", pair))
+        init = nn.initializers.lecun_normal() if self.concatenate else _likeness
+        pair = self.perturb("pairs", pair)
+        # Rectified products are all positive, and would start every outfit far on the good side.
+        return nn.Dense(self.classes, kernel_init=init)(pair if self.concatenate else pair - 0.2)
 
 
 @register_model("mlcc")
@@ -39,7 +47,7 @@ class MLCC(OutfitModel):
     color: bool = True  # False is the ablation noC.
     dropout: float = 0.1
 
-    recipe = {"epochs": 24, "learning_rate": 4e-3}
+    recipe = {"epochs": 16, "batch_size": 128, "weight_decay": 1.5}
 
     @nn.nowrap
     def objective(self) -> Objective:

@@ -126,9 +126,11 @@ class Stylist(Critic):
         worn = self.wear(outfit, items, least=0 if color or types else 1)
         have = worn.embedded.types.tolist()
         kinds = self._kinds(types) or self._usual_additions(have, items)
+        if not kinds:
+            raise InputError("this outfit has all the usual types. Name the types to add.")
         catalog_files.check_size(len(have + kinds), "the completed outfit")
         search = self._search(items, aspect, count)
-        if color and kinds:
+        if color:
             search = dataclasses.replace(search, narrow=wishes.in_color(items, color, kinds[0]))
             if not len(
                 search.candidates(worn, kinds[0], self._candidate_group(worn, items), (), 1)

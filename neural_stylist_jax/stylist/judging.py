@@ -16,6 +16,7 @@ from neural_stylist_jax.stylist.reading import Outfit, Reader
 __all__ = ["Critic", "Result"]
 
 Result = dict[str, Any]
+_CAUSES = {"color": "colour", "print": "print or texture", "style": "style"}
 
 
 class Critic(Reader):
@@ -120,5 +121,5 @@ def _reason(diagnosis: Result, best: str) -> str:
         f"The weakest item is the {worst['type']}"
         + f", above all next to the {partner}" * bool(partner)
         + "."
-        + f" The likely cause is {'colour' if factor == 'color' else factor}." * bool(factor)
+        + (f" The cause may be {_CAUSES[factor]}." if factor else "")
     )

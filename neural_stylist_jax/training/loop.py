@@ -1,7 +1,6 @@
 """The loop: steps, validation, logs and checkpoints."""
 
 import contextlib
-import functools
 import signal
 import threading
 import time
@@ -27,6 +26,7 @@ __all__ = ["Interrupted", "fit"]
 
 _VALIDATIONS = 6  # At most, evenly spread, the last at the end.
 _CHECK_EVERY = 8  # Steps between looks at the loss, each of which waits for the device.
+_BAR = "Training: {percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -49,8 +49,43 @@ def _stop_requests() -> Iterator[threading.Event]:
             signal.signal(kind, handler or signal.SIG_DFL)
 
 
-def _feed(form: Jitted, batcher: Batcher, job: tuple[Any, ...]) -> Any:
-    return form.feed(batcher.batch(*job), batcher.rows)
+def _resumed(saves: Path, start: State) -> Progress:
+    """Process 0 alone reads checkpoints, and tells the others."""
+    at = Progress(start, start._replace(optimizer=()))
+    at = checkpoints.restore(saves, at) if jax.process_index() == 0 else at
+    if jax.process_count() == 1:
+        return at
+    shared = multihost_utils.broadcast_one_to_all(at)
+    return Progress(*shared[:2], *(number.item() for number in shared[2:]))
+
+
+def _stretches(
+    form: Jitted, batcher: Batcher, at: Progress, epochs: int
+) -> Iterator[tuple[Progress, float, dict[str, Any]]]:
+    """Trains to the end, pausing after a few steps and after each epoch.
+
+    Yields the progress, the epochs done, and the mean scalars since the last pause. The state is
+    on the devices, and is donated when the caller asks for more.
+    """
+    at, history = at._replace(state=form.replicate(at.state)), []
+    while at.epoch < epochs:
+        plan, first = batcher.plan(at.epoch), at.step - at.position
+        jobs = [
+            (*plan[n], first + n, (at.epoch + n / len(plan)) / epochs)
+            for n in range(at.position, len(plan))
+        ]
+        for inputs in prefetch(
+            lambda j: form.feed(batcher.batch(*j), batcher.rows), jobs, threads=2
+        ):
+            state, scalars = form(at.state, *inputs)
+            history.append(scalars)
+            finished, position = divmod(at.position + 1, len(plan))
+            at = at._replace(
+                state=state, step=at.step + 1, epoch=at.epoch + finished, position=position
+            )
+            if finished or at.step % _CHECK_EVERY == 0:
+                yield at, at.epoch + position / len(plan), _checked(form.to_host(history), at.step)
+                history = []
 
 
 def fit(
@@ -65,72 +100,34 @@ def fit(
 
     A state's merit is the mean of the figures that `validate` gives for it.
     """
-    epochs, leader = config.epochs or 1, jax.process_index() == 0
-    saves, at = folder / "checkpoints", Progress(start, start._replace(optimizer=()))
-    at = checkpoints.restore(saves, at) if leader else at
-    if jax.process_count() > 1:
-        shared = multihost_utils.broadcast_one_to_all(at)
-        at = Progress(*shared[:2], *(number.item() for number in shared[2:]))
-    state, saved_at = form.replicate(at.state), time.monotonic()
-    log = SummaryWriter(str(folder / "logs"), purge_step=at.step + 1, write_to_disk=leader)
+    epochs, leader, saves = config.epochs or 1, jax.process_index() == 0, folder / "checkpoints"
+    resumed, saved_at = _resumed(saves, start), time.monotonic()
+    best, merit, period = resumed.best, resumed.merit, -(-epochs // _VALIDATIONS)
+    log = SummaryWriter(str(folder / "logs"), purge_step=resumed.step + 1, write_to_disk=leader)
     bar = tqdm(
-        desc="Training",
-        total=epochs,
-        initial=at.epoch,
-        disable=not leader,
-        mininterval=1,
-        bar_format=_BAR,
+        total=epochs, initial=resumed.epoch, disable=not leader, mininterval=1, bar_format=_BAR
     )
-
-    def record(scalars: dict[str, Any]) -> None:
-        for name, value in scalars.items():
-            log.add_scalar(name, float(value), at.step)
-
     with log, bar, _stop_requests() as requested:
-        while at.epoch < epochs:
-            plan = batcher.plan(at.epoch)
-            first = at.step - at.position
-            jobs = [
-                (*plan[n], first + n, (at.epoch + n / len(plan)) / epochs)
-                for n in range(at.position, len(plan))
-            ]
-            waited, began = 0.0, time.monotonic()
-            asked, unchecked = began, []
-            for shard, batch in prefetch(functools.partial(_feed, form, batcher), jobs, threads=2):
-                waited += time.monotonic() - asked
-                state, scalars = form(state, shard, batch)
-                unchecked.append(scalars)
-                at = at._replace(step=at.step + 1, position=at.position + 1)
-                last = at.position == len(plan)
-                if (
-                    last
-                    or at.step % _CHECK_EVERY == 0
-                    or (requested.is_set() and jax.process_count() == 1)
-                ):
-                    record(_checked(form.to_host(unchecked), at.step))
-                    unchecked = []
-                    bar.update(at.epoch + at.position / len(plan) - bar.n)
-                    if last:
-                        record({"input_wait_share": waited / (time.monotonic() - began)})
-                        at = at._replace(epoch=at.epoch + 1, position=0)
-                    if last and (epochs - at.epoch) % -(-epochs // _VALIDATIONS) == 0:
-                        current = form.to_host(state._replace(optimizer=()))
-                        figures = validate(current)
-                        record({f"validation/{name}": x for name, x in figures.items()})
-                        bar.set_postfix({name: f"{x:.3f}" for name, x in figures.items()})
-                        if (merit := float(np.mean(list(figures.values())))) >= at.merit:
-                            at = at._replace(best=current, merit=merit)
-                    stop = _anywhere(requested.is_set())
-                    if leader and (stop or time.monotonic() - saved_at >= config.save_every):
-                        checkpoints.save(saves, at._replace(state=form.to_host(state)))
-                        saved_at = time.monotonic()
-                    if stop:
-                        raise Interrupted(f"Saved at step {at.step}. The same command resumes.")
-                asked = time.monotonic()
-    return at.best
-
-
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
+        for at, done, scalars in _stretches(form, batcher, resumed, epochs):
+            bar.update(done - bar.n)
+            if at.position == 0 and (epochs - at.epoch) % period == 0:
+                current = form.to_host(at.state._replace(optimizer=()))
+                figures = validate(current)
+                scalars |= {f"validation/{name}": x for name, x in figures.items()}
+                bar.set_postfix({name: f"{x:.3f}" for name, x in figures.items()})
+                if (mean := float(np.mean(list(figures.values())))) >= merit:
+                    best, merit = current, mean
+            for name, value in scalars.items():
+                log.add_scalar(name, float(value), at.step)
+            stop = _anywhere(requested.is_set())
+            if leader and (stop or time.monotonic() - saved_at >= config.save_every):
+                checkpoints.save(
+                    saves, at._replace(state=form.to_host(at.state), best=best, merit=merit)
+                )
+                saved_at = time.monotonic()
+            if stop:
+                raise Interrupted(f"Saved at step {at.step}. The same command resumes.")
+    return best
 
 
 def _anywhere(flag: bool) -> bool:

@@ -60,15 +60,16 @@ def train(config: Config, workdir: Path | str, places: Places = Places()) -> dic
 
 def _finished(folder: Path, manifest: Manifest) -> bool:
     """Refuses a folder that holds anything but this very training."""
-    if (folder / "run.json").exists():
+    names = {path.name for path in folder.glob("*") if not path.name.startswith(".")}
+    if "run.json" in names:
         if differences := Manifest.read(folder).differences(manifest):
             raise InputError(
                 f"{folder} holds another training: {'; '.join(differences)}."
                 " Use a new --workdir, with --init_from to start from this one."
             )
-    elif any(not path.name.startswith(".") for path in folder.glob("*")):
+    elif names:
         raise InputError(f"{folder} holds files but no run. Use a new or empty --workdir.")
-    return (folder / "model").exists()
+    return "model" in names
 
 
 @contextlib.contextmanager

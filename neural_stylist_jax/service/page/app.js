@@ -110,7 +110,7 @@ function offer(use, more = {}) {
     const worn = new Set(state.outfit.map((item) => item.item_id));
     const outfits = await ask(use, more, use !== "cart");
     if (!current()) return;
-    const tile = (item) => el("li", { className: worn.has(item.item_id) ? "tile" : "tile new" }, item.owned && badge("You own this"), picture(item), el("small", {}, item.type), caption(item));
+    const tile = (item) => el("li", { className: worn.has(item.item_id) || use === "similar" || !worn.size ? "tile" : "tile new" }, item.owned && badge("You own this"), picture(item), el("small", {}, item.type), caption(item));
     $("offers").replaceChildren(...outfits.map((outfit) =>
       el("div", { className: "offer" },
         el("div", { className: "bar" }, level(outfit), outfit.missing.length > 0 && el("small", {}, `Nothing on offer for: ${outfit.missing.join(", ")}`), button("Wear this", () => wear(outfit.items))),

@@ -1,0 +1,63 @@
+"""Runs the commands and Python examples of the README and the docs, on a small backbone."""
+
+import dataclasses
+import re
+import shlex
+import shutil
+
+import pytest
+import releases
+from conftest import ROOT
+from PIL import Image
+
+from neural_stylist_jax import Config, train
+from neural_stylist_jax.cli import flags
+from neural_stylist_jax.losses import LOSSES
+from neural_stylist_jax.models import MODELS
+from neural_stylist_jax.runs import recipes
+
+PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, shop, sketches, places):
+    """A folder with the files that the examples name."""
+    folder = tmp_path_factory.mktemp("desk")
+    shutil.copytree(shop, folder / "shop")
+    releases.polyvore_t(folder / "polyvore")
+    (folder / "experiments").symlink_to(ROOT / "experiments")
+    (folder / "wardrobe" / "bag").mkdir(parents=True)
+    names = "shirt.jpg", "jeans.png", "boots.webp", "wardrobe/bag/old.jpg"
+    for name, item in zip(names, sketches.split("test")[2].items, strict=True):
+        Image.open(shop / "images" / f"{item}.png").save(folder / name)
+
+    def shrunk(config, *more, resolve=recipes.resolve):
+        small = {"backbone": "tiny", "image_size": 32, "epochs": 1}
+        return resolve(dataclasses.replace(config, **small), *more)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setattr(recipes, "resolve", shrunk)
+        train(Config(source="shop"), "runs/first")
+        yield folder
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, desk, cli):
+    text, names = page.read_text(), {"__name__": "example"}
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    with pytest.MonkeyPatch.context() as patch:
+        for registry in (MODELS, LOSSES):  # Examples register their own; forget those afterwards.
+            for name in set(re.findall(r'register_\w+\("(\w+)"', text)):
+                patch.setitem(registry, name, None)
+        for language, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+            if language == "python":
+                exec(block, names)
+            for line in re.findall(r"neural-stylist (.*)", block.replace("\\\n", "")):
+                words = shlex.split(line, comments=True)
+                # These three need minutes, a port or a cluster, and have tests of their own.
+                if words[0] in ("demo", "serve") or "--distributed" in words:
+                    assert flags.parse(flags.define(), words) == words[:1]
+                else:
+                    assert cli(*words)
