@@ -2,8 +2,8 @@
 
 python -m experiments.difficulty -- --dataset=polyvore_outfits/disjoint --source=DIR
 
-A third run, of another seed and without SATL, rates the questions. A model that rated its own
-would get every hard one wrong by definition.
+Two more runs of another seed, one of each kind, rate the questions. A model that rated its own
+would get every hard one wrong by definition, and a single rater would favour the other kind.
 """
 
 import json
@@ -48,11 +48,10 @@ def _difficulties(result: runner.Result, shared: list[str]) -> np.ndarray:
 
 
 def main(shared: list[str]) -> None:
-    settings = {"sat-nosatl.0": ["--nosatl"], "sat.0": [], "sat-nosatl.1": ["--nosatl", "--seed=1"]}
-    off, on, rater = runner.run_jobs(
-        {name: [*shared, "--model=sat", *own] for name, own in settings.items()}
-    ).values()
-    scores = _difficulties(rater, shared)
+    kinds = {"sat-nosatl": ["--model=sat", "--nosatl"], "sat": ["--model=sat"]}
+    jobs = {f"{k}.{seed}": [*shared, *kinds[k], f"--seed={seed}"] for seed in (0, 1) for k in kinds}
+    off, on, *raters = runner.run_jobs(jobs).values()
+    scores = np.mean([_difficulties(rater, shared) for rater in raters], 0)
     credits = [np.array([blank["credit"] for blank in _blanks(result)]) for result in (off, on)]
     rows = (
         [

@@ -16,7 +16,7 @@ def in_chunks(function: Callable[[Any], Any], rows: Any, sizes: Sequence[int]) -
     """`function` over the leading axis of a pytree, in chunks padded to one of `sizes`."""
     count, done = len(jax.tree.leaves(rows)[0]), []
     running: collections.deque[Any] = collections.deque()
-    size = next((size for size in sizes if size >= count), sizes[-1])
+    size = next((size for size in sizes if 4 * size >= count), sizes[-1])
     for start in range(0, count, size):
         index = np.minimum(np.arange(start, start + size), count - 1)
         running.append(function(jax.tree.map(lambda x, index=index: x[index], rows)))
