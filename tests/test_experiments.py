@@ -1,11 +1,10 @@
 import subprocess
 import sys
 
-import numpy as np
 import pytest
+from absl.flags import FLAGS
 from conftest import ROOT, TINY
 from PIL import Image
-from pytest import approx
 
 from neural_stylist_jax import Config, train
 from neural_stylist_jax.cli import flags
@@ -69,11 +68,30 @@ def test_tables_and_pictures_share_finished_runs(script):
     assert (script.out / "sat.0" / "model").stat().st_mtime_ns == stamp
 
 
-def test_the_paired_t_test_by_hand():
-    from experiments.significance import paired_t
+def test_the_paired_t_test_by_hand(monkeypatch, capsys):
+    from experiments import runner, significance
 
-    t, p = paired_t(np.array([3.0, 1.0] * 5))
-    assert (t, p) == approx((3 / 2**0.5, 0.0874), abs=1e-3)
+    def results(jobs):  # MLCC leads MCN by 3 points on even folds, and by 1 on odd ones.
+        lead = {
+            "mlcc": (0.03, 0.01),
+            "mcn": (0, 0),
+            "pooling": (0.01, 0.04),
+            "self_attention": (0.05, 0),
+        }
+        return {name: {"auc": 0.8 + lead[name.split("-")[0]][int(name[-1]) % 2]} for name in jobs}
+
+    monkeypatch.setattr(runner, "run_jobs", results)
+    FLAGS.mark_as_parsed()
+    significance.main([])
+    assert (
+        f"| mlcc | mcn | 82.0 ± 1.1 | 80.0 ± 0.0 | {3 / 2**0.5:.4f} | 0.0874 |"
+        in capsys.readouterr().out
+    )
+
+
+def test_a_fold_is_tested_on_its_other_half(cli, tmp_path):
+    cli("train", *SMALL, "--model=sat", "--fold=3", f"--workdir={tmp_path}")
+    assert cli.json("evaluate", f"--workdir={tmp_path}")[0]["details"]["auc"]["count"] == 96
 
 
 def test_a_loss_from_outside_the_package(cli, places, tmp_path):
