@@ -1,6 +1,7 @@
 """The `neural-stylist` program: parses, hands over to a command, and explains failures."""
 
 import importlib
+import logging
 import os
 import runpy
 import sys
@@ -77,4 +78,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # When a write fails, Orbax's threads print tracebacks of their own. `main` names the cause.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = lambda _: None
     sys.exit(main(sys.argv[1:]))

@@ -1,6 +1,5 @@
 """Trees of arrays on disk: written whole or not at all, and checked when read."""
 
-import logging
 import shutil
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ __all__ = ["read_tree", "write_text", "write_tree"]
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    logging.getLogger("absl").setLevel(logging.ERROR)
     # State is replicated, so one process writes it and none waits for another.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, f"process{me}")
