@@ -36,9 +36,11 @@ def _row(
         show(axes, entry.read(), caption, color if entry.id in marked else "")
 
 
-def _bars(axes: Any, title: str, values: list[tuple[str, float]]) -> None:
+def _bars(axes: Any, title: str, values: list[tuple[str, float]], mark: str) -> None:
+    """The bars whose names hold `mark` are red, or else the longest."""
     names, heights = zip(*values, strict=True)
-    colors = [_RED if height == max(heights) else _GREY for height in heights]
+    marked = [mark in name for name in names] if mark else np.equal(heights, max(heights))
+    colors = np.where(marked, _RED, _GREY).tolist()
     axes.barh(np.arange(len(names)), heights, color=colors, tick_label=names)
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set_title(title, loc="left", size=10)
@@ -83,7 +85,7 @@ def draw(
         for axes, (name, values) in zip(
             panels[1].subplots(1, len(charts), squeeze=False)[0], charts.items(), strict=True
         ):
-            _bars(axes, name, values)
+            _bars(axes, name, values, f"({diagnosis['factor']})" * name.startswith("By level"))
 
         if repair and repaired and items:
             added = {
