@@ -74,7 +74,7 @@ class Critic(Reader):
     ) -> Result:
         """`score`, with `items` and `pairs` worst first, and the worst item's likely `factor`.
 
-        Blame is what a typical item in that place would add to the score's log odds.
+        Blame is what a well-chosen substitute would add to the score's log odds.
         """
         worn = self.wear(outfit, items)
         levels, ranked = self._blame(worn, aspect), list[Result]()
