@@ -1,5 +1,7 @@
 import json
 
+import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 from conftest import FIXTURES
@@ -7,7 +9,7 @@ from safetensors.numpy import save_file
 from scipy.signal import correlate
 
 from data_builders import InputError
-from neural_stylist_jax.backbones import BACKBONES, weights
+from neural_stylist_jax.backbones import BACKBONES, resnet, weights
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
 
@@ -68,3 +70,25 @@ def test_an_unreachable_hub_says_what_to_do(monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(InputError, match="--weights=FOLDER"):
         weights.pin("timm/resnet50.tv_in1k")
+
+
+def test_an_accelerators_padded_batches_give_the_same_features(monkeypatch):
+    backbone = BACKBONES["tiny"]()
+    pixels = np.random.default_rng(0).integers(256, size=(300, 32, 32, 3), dtype=np.uint8)
+    encoder = make_encoder(backbone, backbone.init(jax.random.key(0), pixels[:1]), Preprocessing())
+    one_by_one = encoder.apply(pixels)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    for count in (3, 300):
+        np.testing.assert_allclose(encoder.apply(pixels[:count]), one_by_one[:count], atol=1e-5)
+
+
+@pytest.mark.parametrize("side", [7, 8])
+def test_the_stems_pooling_equals_flaxs_and_so_does_its_gradient(side):
+    x = np.random.default_rng(0).random((2, side, side, 3), np.float32)
+
+    def flaxs(x):
+        return nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+
+    (ours, back), (theirs, their_back) = (jax.vjp(pool, x) for pool in (resnet._max_pool, flaxs))
+    np.testing.assert_array_equal(ours, theirs)
+    np.testing.assert_allclose(back(ours), their_back(ours), rtol=1e-6)

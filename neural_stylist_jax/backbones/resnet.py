@@ -3,12 +3,23 @@
 from typing import Any, ClassVar
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from neural_stylist_jax.backbones.base import Backbone
 from neural_stylist_jax.layers.norms import BatchNorm
 
 __all__ = ["ResNet18", "ResNet50", "Tiny"]
+
+
+def _max_pool(x: Array) -> Array:
+    """3 x 3 at stride 2, for x >= 0. Its gradient takes a quarter of `nn.max_pool`'s on a CPU."""
+    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    for axis in (1, 2):
+        a, b, c = (jax.lax.slice_in_dim(x, n, x.shape[axis] - 2 + n, 2, axis) for n in range(3))
+        x = jnp.maximum(jnp.maximum(a, b), c)
+    return x
 
 
 class _Convolutional(Backbone):
@@ -41,7 +52,7 @@ class ResNet18(_Convolutional):
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
         x = nn.relu(self.unit(x, (64, 7, 2), ("conv1", "bn1"), present, train))
-        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        x = _max_pool(x)
         maps = []
         for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True), 1):
             for block in range(depth):
