@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from data_builders import InputError
 from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 from neural_stylist_jax.data.photos import Preprocessing
 
@@ -81,3 +82,12 @@ def test_writers_can_share_a_cache(tmp_path):
     jobs = [list(range(start, start + 90)) for start in (0, 40, 80)]
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda shades: Counting().shades(shades, tmp_path), jobs)) == jobs
+
+
+def test_worker_processes_give_the_same_rows_and_name_a_bad_photo(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    photos, encoder = [grey(shade) for shade in range(250)], Counting().encoder
+    alone, many = encode(photos, encoder, None), encode(photos * 9, encoder, None)
+    np.testing.assert_array_equal(many.table, np.tile(alone.table, 9))
+    with pytest.raises(InputError, match="broken: not an image"):
+        encode([Photo.from_bytes(b"junk", "broken"), *photos * 9], encoder, None)

@@ -14,6 +14,11 @@ _SURFACE = np.stack([_X**i * _Y**j for i in range(5) for j in range(5 - i)], -1)
 _RIM = np.maximum(abs(_X), abs(_Y)) > 0.95
 
 
+def _largest(channels: np.ndarray) -> np.ndarray:
+    """`max(-1)`, which NumPy takes ten times as long over so short an axis."""
+    return np.maximum(np.maximum(channels[..., 0], channels[..., 1]), channels[..., 2])
+
+
 def foreground(image: Image.Image) -> np.ndarray:
     """A 64 x 64 mask of the garment.
 
@@ -21,14 +26,15 @@ def foreground(image: Image.Image) -> np.ndarray:
     The garment is what sharp edges enclose, less whatever matches the smooth backdrop.
     """
     pixels = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32)
-    slope = np.hypot(*np.gradient(pixels, axis=(0, 1))).max(-1)
+    down, across = np.gradient(pixels, axis=(0, 1))
+    slope = _largest(np.square(down) + np.square(across))
     # Edges do not close around a garment that touches the frame, so far colours count too.
-    far = abs(pixels - np.median(pixels[_RIM], axis=0)).max(-1) > 80
-    outline = ndimage.binary_fill_holes((slope > 3) | far)
+    far = _largest(abs(pixels - np.median(pixels[_RIM], axis=0))) > 80
+    outline = ndimage.binary_fill_holes((slope > 3**2) | far)
     behind = ~outline | (_RIM & ~far)
     surface = _SURFACE[behind]
     fit = np.linalg.solve(surface.T @ surface + 1e-6 * np.eye(15), surface.T @ pixels[behind])
-    distance = abs(pixels - _SURFACE @ fit).max(-1)
+    distance = _largest(abs(pixels - _SURFACE @ fit))
     inside = ndimage.binary_erosion(outline)
     for mask in (inside & (distance > 30), inside & (distance > 4)):
         if mask.sum() > max(0.4 * inside.sum(), 4):
