@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import write_csv
@@ -66,6 +67,14 @@ def test_intervals_resample_outfits_and_not_questions():
     )
     assert by_outfit == approx(0.2, abs=0.03)
     assert by_question == approx(0.065, abs=0.015)
+
+
+@pytest.mark.parametrize("array", [np.array, jnp.array])
+def test_log_odds_of_three_levels_by_hand(array):
+    # Chances of 0.5, 0.3 and 0.2 score 0.65. The second outfit's score rounds to zero.
+    outputs = array([np.log([5, 3, 2]), [0, -900, 900]])
+    odds = calibration.log_odds(outputs, array(np.eye(4, 3)))
+    np.testing.assert_allclose(odds, [np.log(0.65 / 0.35), -900], rtol=1e-5)
 
 
 def test_calibration_recovers_true_probabilities():

@@ -51,6 +51,20 @@ def test_diagnosis_finds_the_culprit_and_its_pairs(stylist, items, bad_outfits):
     assert found[0]["items"][0]["blame"] == approx(sum(found[0]["items"][0]["levels"].values()))
 
 
+@pytest.mark.parametrize("length", [12, 32])
+def test_a_long_outfits_diagnosis_does_not_depend_on_its_order(stylist, items, length):
+    worn = [entry.id for entry in items.entries[:length]]
+    forward, backward = (
+        {
+            frozenset(pair["items"]): pair["blame"]
+            for pair in stylist.diagnose(order, items)["pairs"]
+        }
+        for order in (worn, worn[::-1])
+    )
+    assert len(forward) == length * (length - 1) // 2 and np.ptp(list(forward.values())) > 1e-3
+    assert backward == approx(forward, abs=1e-4)
+
+
 @pytest.mark.parametrize("aspect", ["overall", "color"])
 def test_a_repair_never_lowers_the_score_and_respects_locks(stylist, items, aspect):
     rng = np.random.default_rng(0)

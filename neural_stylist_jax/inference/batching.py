@@ -27,8 +27,8 @@ def in_chunks(function: Callable[[Any], Any], rows: Any, sizes: Sequence[int]) -
 
 
 def _slots_for(length: int) -> int:
-    """The padded length of an outfit: one of four, so that few shapes are compiled."""
-    return next(slots for slots in (5, 8, 16, MAX_ITEMS) if slots >= length)
+    """The padded length of an outfit: one of five, so that few shapes are compiled."""
+    return next(slots for slots in (5, 8, 12, 16, MAX_ITEMS) if slots >= length)
 
 
 def over_outfits(
@@ -43,10 +43,11 @@ def over_outfits(
     outfits = np.pad(
         outfits, ((0, 0), (0, max(buckets.max() - outfits.shape[1], 0))), constant_values=-1
     )
-    pairs = 12_800 if jax.default_backend() == "cpu" else 400_000
+    # On a CPU, a larger chunk needs fresh memory on every call, which costs more than the work.
+    pairs = 1600 if jax.default_backend() == "cpu" else 400_000
     order, parts = np.argsort(buckets, kind="stable"), []
     for slots in np.unique(buckets).tolist():
-        rows, large = buckets == slots, pairs // slots**2
+        rows, large = buckets == slots, max(pairs // slots**2, 4)
         chosen = outfits[rows, :slots], *(x[rows] for x in more)
         parts.append(in_chunks(lambda x: function(*x), chosen, sizes or (min(64, large), large)))
     return jax.tree.map(lambda *x: np.concatenate(x)[np.argsort(order)], *parts)

@@ -12,13 +12,14 @@ from data_builders.errors import InputError, unknown
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.batching import over_outfits
 from neural_stylist_jax.inference.scoring import Embedded, Scorer, judge
-from neural_stylist_jax.inference.stand_ins import StandIns
+from neural_stylist_jax.inference.stand_ins import Chosen, StandIns
 from neural_stylist_jax.layers.pairs import pair_mask
 from neural_stylist_jax.models.network import Network
 
-__all__ = ["FACTORS", "RULES", "blame", "factors", "pair_blame"]
+__all__ = ["FACTORS", "RULES", "blame", "factors", "integrated", "pair_blame"]
 
 _POINTS = 8  # Gradients for each item.
+_PAIR_TRIALS = 170  # Outfits scored for pair blame: a long outfit tries fewer stand-ins a pair.
 RULES = ("integrated", "printed")
 # The paper reads depth as colour first and style last. `sketches` puts print in between.
 FACTORS = {
@@ -80,6 +81,38 @@ def _printed(
     return {"pairs": jnp.where(pair_mask(mask), pairs, 0).sum(2)[jnp.arange(len(slot)), slot]}
 
 
+def _fixed(scorer: Scorer, aspect: str) -> tuple[Network, str, Any, np.ndarray]:
+    scorer.check_aspect(aspect)
+    return scorer.network, aspect, scorer.variables, scorer.calibration[aspect].astype(np.float32)
+
+
+def _by_slot(gains: dict[str, np.ndarray], outfits: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean of each filled slot's rows, laid out like the outfits."""
+    filled, result = outfits >= 0, {name: np.zeros(outfits.shape) for name in gains}
+    for name, values in gains.items():
+        result[name][filled] = values.reshape(filled.sum(), -1).mean(1)
+    return result
+
+
+def integrated(
+    scorer: Scorer, items: Embedded, outfits: np.ndarray, chosen: Chosen, aspect: str
+) -> dict[str, np.ndarray]:
+    """Blame [outfits, slots] for each level of the embedding, in log odds. Their sum is an item's.
+
+    Integrated gradients move one item at a time to the mean of its stand-ins.
+    """
+    fixed, (rows, slots) = _fixed(scorer, aspect), np.nonzero(outfits >= 0)
+    targets = chosen.means()
+
+    def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
+        target = {name: x[index] for name, x in targets.items()}
+        return _gains(*fixed, items.take(worn), worn >= 0, slots[index], target, at)
+
+    index = np.arange(len(rows)).repeat(_POINTS)
+    along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
+    return _by_slot(over_outfits(chunk, outfits[rows[index]], index, along), outfits)
+
+
 def blame(
     scorer: Scorer,
     stand_ins: StandIns,
@@ -89,56 +122,31 @@ def blame(
     aspect: str = "overall",
     rule: str = "integrated",
 ) -> dict[str, np.ndarray]:
-    """Blame [outfits, slots] for each level of the embedding, in log odds. Their sum is an item's.
-
-    Integrated gradients move one item at a time to the mean of the stand-ins, of its type and
-    the outfit's group, that best suit the other items.
-    """
+    """Blame [outfits, slots] by either rule, in parts whose sum is an item's."""
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
-    scorer.check_aspect(aspect)
-    fixed = scorer.network, aspect, scorer.variables, scorer.calibration[aspect].astype(np.float32)
-    rows, slots = np.nonzero(outfits >= 0)
-    if rule == "printed":
-        gains = over_outfits(
-            lambda o, slot: _printed(*fixed, items.take(o), o >= 0, slot), outfits[rows], slots
-        )
-    else:
+    fixed, (rows, slots) = _fixed(scorer, aspect), np.nonzero(outfits >= 0)
+    if rule == "integrated":
         chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
-        along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
-        targets = {
-            name: sum(x[column] for column in chosen.T) / chosen.shape[1]
-            for name, x in stand_ins.embeddings.items()
-        }
-
-        def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
-            target = {name: x[index] for name, x in targets.items()}
-            return _gains(*fixed, items.take(worn), worn >= 0, slots[index], target, at)
-
-        index = np.arange(len(rows)).repeat(_POINTS)
-        gains = over_outfits(chunk, outfits[rows[index]], index, along)
-    result = {name: np.zeros(outfits.shape) for name in gains}
-    for name, values in gains.items():
-        result[name][rows, slots] = values.reshape(len(rows), -1).mean(1)
-    return result
+        return integrated(scorer, items, outfits, chosen, aspect)
+    gains = over_outfits(
+        lambda o, slot: _printed(*fixed, items.take(o), o >= 0, slot), outfits[rows], slots
+    )
+    return _by_slot(gains, outfits)
 
 
-def pair_blame(
-    scorer: Scorer, stand_ins: StandIns, worn: Embedded, group: int, aspect: str
-) -> np.ndarray:
+def pair_blame(scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str) -> np.ndarray:
     """[L, L] for one outfit: the gain that replacing either item brings, but both only once."""
     length, slots = len(worn.types), np.arange(len(worn.types))
-    chosen = stand_ins.choose(scorer, worn, slots[None], np.array([group]), aspect)
-    others = {name: x[chosen.T.ravel()] for name, x in stand_ins.embeddings.items()}
-    items = worn.join(Embedded(others, np.tile(worn.types, chosen.shape[1])))
     first, second = np.triu_indices(length)
     replaced = (slots == first[:, None]) | (slots == second[:, None])
-    outfits = slots + length * replaced * np.arange(1, chosen.shape[1] + 1)[:, None, None]
-    odds = scorer.log_odds(items, np.vstack([slots, *outfits]), aspect)
-    gains = np.zeros((length, length))
-    gains[first, second] = gains[second, first] = (
-        odds[1:].reshape(chosen.shape[1], -1).mean(0) - odds[0]
-    )
+    ranks = chosen.ranks[: max(_PAIR_TRIALS // len(first), 1)]
+    others = {name: x[ranks.ravel()] for name, x in chosen.embeddings.items()}
+    items = worn.join(Embedded(others, np.tile(worn.types, len(ranks))))
+    outfits = slots + length * replaced * np.arange(1, len(ranks) + 1)[:, None, None]
+    logits = scorer.logits(items, np.vstack([slots, *outfits]))[aspect]
+    odds, gains = calibration.log_odds(logits, scorer.calibration[aspect]), np.zeros((length,) * 2)
+    gains[first, second] = gains[second, first] = odds[1:].reshape(len(ranks), -1).mean(0) - odds[0]
     return gains.diagonal()[:, None] + gains.diagonal() - gains
 
 

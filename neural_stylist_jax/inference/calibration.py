@@ -1,9 +1,8 @@
 """From a model's raw outputs to probabilities: a linear map fitted on validation."""
 
-import jax
-import jax.numpy as jnp
+from typing import Any
+
 import numpy as np
-from jax import Array
 
 __all__ = ["expected_error", "fit", "log_odds", "probabilities", "score"]
 
@@ -34,12 +33,12 @@ def score(chances: np.ndarray) -> np.ndarray:
     return chances @ np.linspace(1, 0, chances.shape[-1])
 
 
-def log_odds(outputs: Array, matrix: Array) -> Array:
-    """The logit of `score`, whose gradient does not vanish on a very bad outfit."""
-    logits = outputs @ matrix[:-1] + matrix[-1:]
-    share = jnp.linspace(1, 0, matrix.shape[1])[None]
-    good, bad = (jax.nn.logsumexp(logits + jnp.log(weights), -1) for weights in (share, 1 - share))
-    return good - bad
+def log_odds(outputs: Any, matrix: Any) -> Any:
+    """The logit of `score`, whose gradient does not vanish on a very bad outfit. NumPy or JAX."""
+    logits, total = outputs @ matrix[:-1] + matrix[-1:], outputs.__array_namespace__().logaddexp
+    shares = np.log(np.linspace(1, 0, matrix.shape[1])[None, :-1])
+    good, bad = logits[:, :-1] + shares, logits[:, 1:] + shares[:, ::-1]
+    return total.reduce(good, 1) - total.reduce(bad, 1)
 
 
 def expected_error(chances: np.ndarray, labels: np.ndarray, bins: int = 10) -> float:

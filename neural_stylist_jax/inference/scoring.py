@@ -121,13 +121,6 @@ class Scorer:
     def scores(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
         return calibration.score(self.probabilities(items, outfits, aspect))
 
-    def log_odds(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
-        """The logit of the score, which keeps very good outfits apart."""
-        chances = self.probabilities(items, outfits, aspect)
-        return np.log(calibration.score(chances) + 1e-300) - np.log(
-            calibration.score(chances[:, ::-1]) + 1e-300
-        )
-
     def affinities(
         self,
         items: Embedded,

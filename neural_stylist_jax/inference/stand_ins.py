@@ -1,15 +1,26 @@
 """Training items that a run keeps, to put in the place of an item under diagnosis."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 
-__all__ = ["StandIns", "collect"]
+__all__ = ["Chosen", "StandIns", "collect"]
 
 _USED = 8  # For each item of an outfit.
 _KEPT = {True: 128, False: 24}  # For each type and group: more if a pair space ranks them cheaply.
+
+
+class Chosen(NamedTuple):
+    """Stand-ins for the filled slots of some outfits, in row order."""
+
+    embeddings: dict[str, np.ndarray]
+    ranks: np.ndarray  # [rank, slots] into the embeddings, best first.
+
+    def means(self) -> dict[str, Any]:
+        count = len(self.ranks)
+        return {n: sum(x[rank] for rank in self.ranks) / count for n, x in self.embeddings.items()}
 
 
 class StandIns(NamedTuple):
@@ -29,8 +40,8 @@ class StandIns(NamedTuple):
 
     def choose(
         self, scorer: Scorer, items: Embedded, outfits: np.ndarray, groups: np.ndarray, aspect: str
-    ) -> np.ndarray:
-        """Stand-ins for each filled slot, in row order: those that best suit the other items."""
+    ) -> Chosen:
+        """Those of each slot's type and the outfit's group that best suit the other items."""
         rows, slots = np.nonzero(outfits >= 0)
         pools = np.column_stack([groups[rows], items.types[outfits[rows, slots]]])
         chosen = self.banks[tuple(pools.T)]
@@ -46,7 +57,7 @@ class StandIns(NamedTuple):
                 )
                 fits = _fits(scorer, items, rests[here], candidates, aspect)
                 chosen[here] = bank[np.argsort(-fits, kind="stable")]
-        return chosen[:, :_USED]
+        return Chosen(self.embeddings, chosen[:, :_USED].T)
 
 
 def _fits(

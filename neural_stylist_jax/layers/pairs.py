@@ -3,6 +3,7 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
@@ -19,12 +20,25 @@ __all__ = [
     "pair_mask",
     "pair_mean",
     "sides",
+    "triangle",
 ]
 
 
 def sides(x: Array) -> tuple[Array, Array]:
     """[outfits, slots, ...] as the two members of every pair, which broadcast together."""
     return x[:, :, None], x[:, None]
+
+
+def triangle(slots: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The two slots of each unordered pair, and each pair's number. The diagonal is arbitrary.
+
+    >>> [x.tolist() for x in triangle(3)]
+    [[0, 0, 1], [1, 2, 2], [[0, 0, 1], [0, 0, 2], [1, 2, 0]]]
+    """
+    i, j = np.triu_indices(slots, 1)
+    square = np.zeros((slots, slots), int)
+    square[i, j] = square[j, i] = np.arange(len(i))
+    return i, j, square
 
 
 def pair_mask(mask: Bool[Array, "outfits slots"]) -> Bool[Array, "outfits slots slots"]:

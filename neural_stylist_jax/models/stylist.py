@@ -8,7 +8,7 @@ from neural_stylist_jax.layers.attention import Transformer
 from neural_stylist_jax.layers.basic import MLP, dropout
 from neural_stylist_jax.layers.color import histogram
 from neural_stylist_jax.layers.norms import masked_mean, unit
-from neural_stylist_jax.layers.pairs import pair_index, pair_mask, pair_mean, sides
+from neural_stylist_jax.layers.pairs import pair_index, pair_mask, pair_mean, sides, triangle
 from neural_stylist_jax.losses.objective import Embeddings, Objective, Verdict
 from neural_stylist_jax.models.base import LEVELS, Items, PairModel, register_model
 
@@ -126,11 +126,11 @@ class StylistModel(PairModel):
         ).mean(0)
 
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool) -> Verdict:
-        verdicts = {}
+        i, j, square = triangle(mask.shape[1])
+        kinds, verdicts = (types[:, i], types[:, j]), {}
         for aspect, names in _SPACES.items():
-            pairs = jnp.stack(
-                [self._similarity(n, *sides(worn[n]), *sides(types)) for n in names], -1
-            )
+            found = [self._similarity(n, worn[n][:, i], worn[n][:, j], *kinds) for n in names]
+            pairs = jnp.stack(found, -1)[:, square]
             inputs = (
                 jnp.concatenate([worn[n] for n in names], -1),
                 masked_mean(pairs, pair_mask(mask), 2),

@@ -56,9 +56,8 @@ class Stylist(Critic):
                 stopped = "max_swaps"
             else:
                 stopped = "no_gain"
-                for slot in np.argsort(
-                    -np.sum(list(self._blame(worn, aspect).values()), 0), kind="stable"
-                ):
+                levels, _ = self._blame(worn, self._group(worn)[0], aspect)
+                for slot in np.argsort(-np.sum(list(levels.values()), 0), kind="stable"):
                     old, rest = (
                         worn.entries[slot],
                         worn.take(n for n in range(len(worn)) if n != slot),

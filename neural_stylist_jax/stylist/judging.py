@@ -10,6 +10,7 @@ import numpy as np
 from data_builders import catalog_files
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.inference import blame, calibration
+from neural_stylist_jax.inference.stand_ins import Chosen
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.reading import Outfit, Reader
 
@@ -62,12 +63,14 @@ class Critic(Reader):
         rows = [[items.find(item) for item in dict.fromkeys(outfit)] for outfit in outfits]
         return self._verdicts(items, padded(rows), aspect) if rows else []
 
-    def _blame(self, worn: Catalog, aspect: str) -> dict[str, np.ndarray]:
-        outfit, group = np.arange(len(worn))[None], np.array([self._group(worn)[0]])
-        levels = blame.blame(
-            self.run.scorer, self.run.stand_ins, worn.embedded, outfit, group, aspect
-        )
-        return {name: values[0] for name, values in levels.items()}
+    def _blame(
+        self, worn: Catalog, group: int, aspect: str
+    ) -> tuple[dict[str, np.ndarray], Chosen]:
+        """Each level's blame on each item, and the stand-ins that it was measured against."""
+        judged = self.run.scorer, worn.embedded, np.arange(len(worn))[None]
+        chosen = self.run.stand_ins.choose(*judged, np.array([group]), aspect)
+        levels = blame.integrated(*judged, chosen, aspect)
+        return {name: values[0] for name, values in levels.items()}, chosen
 
     def diagnose(
         self, outfit: Outfit, items: Catalog | None = None, *, aspect: str = "overall"
@@ -77,14 +80,13 @@ class Critic(Reader):
         Blame is what a well-chosen substitute would add to the score's log odds.
         """
         worn = self.wear(outfit, items)
-        levels, ranked = self._blame(worn, aspect), list[Result]()
+        verdict, group = self.score(worn, aspect=aspect), self._group(worn)[0]
+        (levels, chosen), ranked = self._blame(worn, group, aspect), list[Result]()
         for n, entry in enumerate(worn.entries):
             own = {name: float(values[n]) for name, values in levels.items()}
             ranked.append(entry.describe() | {"blame": sum(own.values()), "levels": own})
         ranked.sort(key=lambda item: -item["blame"])
-        matrix = blame.pair_blame(
-            self.run.scorer, self.run.stand_ins, worn.embedded, self._group(worn)[0], aspect
-        )
+        matrix = blame.pair_blame(self.run.scorer, worn.embedded, chosen, aspect)
         pairs = [
             {"items": [worn.entries[i].id, worn.entries[j].id], "blame": float(matrix[i, j])}
             for i, j in sorted(
@@ -93,13 +95,10 @@ class Critic(Reader):
         ]
         factor: str | None = "color"
         if aspect != "color":
-            color = self._blame(worn, "color") if "color" in self.run.scorer.calibration else None
+            has_color = "color" in self.run.scorer.calibration
+            color = self._blame(worn, group, "color")[0] if has_color else None
             factor = str(blame.factors(levels, color)[worn.number[ranked[0]["item_id"]]]) or None
-        result = self.score(worn, aspect=aspect) | {
-            "items": ranked,
-            "pairs": pairs,
-            "factor": factor,
-        }
+        result = verdict | {"items": ranked, "pairs": pairs, "factor": factor}
         return result | {"reason": _reason(result, self.levels[0])}
 
 
