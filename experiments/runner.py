@@ -3,6 +3,7 @@
 Flags after `--` go to every training, as in `-- --dataset=polyvore_t --source=DIR`.
 """
 
+import functools
 import json
 import os
 import queue
@@ -21,13 +22,26 @@ from data_builders.errors import InputError
 from neural_stylist_jax.cli import flags as cli_flags
 from neural_stylist_jax.runs.config import Places
 
-__all__ = ["OUT", "SPLIT", "Result", "launch", "places", "run_jobs", "spread", "table"]
+__all__ = [
+    "OUT",
+    "SPLIT",
+    "Result",
+    "launch",
+    "places",
+    "run_jobs",
+    "spread",
+    "table",
+    "train_jobs",
+    "tuned_flagfile",
+]
 
 OUT = flags.DEFINE_string("out", "runs", "Where runs and results go. Finished ones are reused.")
 SPLIT = flags.DEFINE_string("split", "test", "The split to report.")
 _GPUS = flags.DEFINE_list("gpus", [], "Run one job at a time on each of these GPUs.")
+_TUNED = flags.DEFINE_bool("tuned", False, "Use the settings that `tune` chose in this --out.")
 
 Result = dict[str, Any]
+Jobs = Mapping[str, Sequence[str]]  # Training flags, by the run's name.
 
 
 def _parsed(arguments: Sequence[str]) -> flags.FlagValues:
@@ -40,63 +54,49 @@ def places(arguments: Sequence[str]) -> Places:
     return cli_flags.places(_parsed(arguments))
 
 
-def _job(
-    name: str, arguments: Sequence[str], evaluation: Sequence[str], environment: dict[str, str]
-) -> Result:
-    def call(*words: str) -> Result:
-        command = [
-            sys.executable,
-            "-m",
-            "neural_stylist_jax",
-            *words,
-            f"--workdir={folder}",
-            "--json",
-        ]
-        done = subprocess.run(
-            command, stdout=subprocess.PIPE, text=True, env=os.environ | environment
-        )
-        if done.returncode:
-            raise InputError(f"{name} failed; the cause is above")
-        return json.loads(done.stdout)
+def tuned_flagfile(model: str) -> Path:
+    return Path(OUT.value) / "tuned" / f"{model}.cfg"
 
-    folder, values = Path(OUT.value) / name, _parsed(arguments)
-    timing, stem = (
-        folder / "seconds.json",
-        folder / "".join([SPLIT.value, *evaluation]).replace("--", "-"),
-    )
-    start = time.monotonic()
-    validation = call("train", *arguments)[
-        "validation"
-    ]  # Quick if finished; refuses other settings.
+
+def _call(folder: Path, environment: dict[str, str], *words: str) -> Result:
+    command = [sys.executable, "-m", "neural_stylist_jax", *words, f"--workdir={folder}", "--json"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise InputError(f"{folder.name} failed; the cause is above")
+    return json.loads(done.stdout)
+
+
+def _train(name: str, arguments: Sequence[str], environment: dict[str, str]) -> Result:
+    folder = Path(OUT.value) / name
+    if _TUNED.value:
+        flagfile = tuned_flagfile(_parsed(arguments).model)
+        if not flagfile.exists():
+            raise InputError(f"--tuned needs {flagfile}: run experiments.tune with this --out")
+        folder, arguments = flagfile.parent / name, [f"--flagfile={flagfile}", *arguments]
+    timing, start = folder / "seconds.json", time.monotonic()
+    # Quick if the run is finished, and refuses one with other settings.
+    validation = _call(folder, environment, "train", *arguments)["validation"]
     if not timing.exists():
         timing.write_text(json.dumps(time.monotonic() - start))
+    return {"workdir": folder, "validation": validation, "seconds": json.loads(timing.read_text())}
+
+
+def _train_and_evaluate(
+    evaluation: Sequence[str], name: str, arguments: Sequence[str], environment: dict[str, str]
+) -> Result:
+    trained, values = _train(name, arguments, environment), _parsed(arguments)
+    stem = trained["workdir"] / "".join([SPLIT.value, *evaluation]).replace("--", "-")
     scores, answers = Path(f"{stem}.json"), Path(f"{stem}.jsonl")
     if not scores.exists():
-        kept = [f"--{flag}={values[flag].value}" for flag in ("data_dir", "cache_dir")]
-        kept += [f"--plugin={plugin}" for plugin in values.plugin]
-        scores.write_text(
-            json.dumps(
-                call(
-                    "evaluate",
-                    f"--split={SPLIT.value}",
-                    f"--predictions={answers}",
-                    *kept,
-                    *evaluation,
-                )
-            )
-        )
-    extra = {
-        "seconds": json.loads(timing.read_text()),
-        "validation": validation,
-        "predictions": answers,
-    }
-    return json.loads(scores.read_text()) | extra | {"workdir": folder, "dataset": values.dataset}
+        words = ["evaluate", f"--split={SPLIT.value}", f"--predictions={answers}", *evaluation]
+        words += [f"--{flag}={values[flag].value}" for flag in ("data_dir", "cache_dir")]
+        words += [f"--plugin={plugin}" for plugin in values.plugin]
+        scores.write_text(json.dumps(_call(trained["workdir"], environment, *words)))
+    extra = {"predictions": answers, "dataset": values.dataset}
+    return json.loads(scores.read_text()) | trained | extra
 
 
-def run_jobs(
-    jobs: Mapping[str, Sequence[str]], evaluation: Sequence[str] = ()
-) -> dict[str, Result]:
-    """Trains and evaluates each job, given by name as its training flags."""
+def _on_free_devices(job: Callable[..., Result], jobs: Jobs) -> dict[str, Result]:
     free = queue.Queue[dict[str, str]]()
     for environment in [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _GPUS.value] or [{}]:
         free.put(environment)
@@ -105,12 +105,22 @@ def run_jobs(
         environment = free.get()
         try:
             print(f"== {name}", file=sys.stderr)
-            return _job(name, jobs[name], evaluation, environment)
+            return job(name, jobs[name], environment)
         finally:
             free.put(environment)
 
     with ThreadPoolExecutor(free.qsize()) as pool:
         return dict(zip(jobs, pool.map(work, jobs), strict=True))
+
+
+def train_jobs(jobs: Jobs) -> dict[str, Result]:
+    """Trains each job. The results hold validation figures only."""
+    return _on_free_devices(_train, jobs)
+
+
+def run_jobs(jobs: Jobs, evaluation: Sequence[str] = ()) -> dict[str, Result]:
+    """Trains each job, and evaluates it with these further flags."""
+    return _on_free_devices(functools.partial(_train_and_evaluate, evaluation), jobs)
 
 
 def spread(shares: Sequence[float | None]) -> str:

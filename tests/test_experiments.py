@@ -3,12 +3,14 @@ import sys
 
 import pytest
 from absl.flags import FLAGS
+from absl.testing import flagsaver
 from conftest import ROOT, TINY
 from PIL import Image
 
 from neural_stylist_jax import Config, train
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs.run import Manifest
 
 SMALL = ["--dataset=sketches/small", *TINY]
 
@@ -66,6 +68,32 @@ def test_tables_and_pictures_share_finished_runs(script):
     script("gallery", "--model=sat", "--count=4")
     assert Image.open(script.out / "gallery.png").width > 500
     assert (script.out / "sat.0" / "model").stat().st_mtime_ns == stamp
+
+
+def test_tuning_gives_each_model_ten_trials_and_tables_use_the_winner(monkeypatch, script):
+    from experiments import runner, tune
+
+    tried = []
+
+    def results(jobs):  # `sat` likes the high rate and a wider net; for `pooling` all are alike.
+        tried.extend(name.partition("-")[0] for name in jobs)
+        liked = {"--learning_rate=0.01", "--option=width:256"}
+        return {
+            name: {"validation": {"auc": 0.8 + 0.01 * ("sat" in name) * len(liked & set(words))}}
+            for name, words in jobs.items()
+        }
+
+    monkeypatch.setattr(runner, "train_jobs", results)
+    FLAGS.mark_as_parsed()
+    with flagsaver.flagsaver(out=str(script.out), only=["sat", "pooling"]):
+        tune.main([])
+    assert sorted(tried) == ["trials/pooling"] * 10 + ["trials/sat"] * 10
+    assert "--learning_rate=0.003\n" in (script.out / "tuned" / "pooling.cfg").read_text()
+
+    script("compare", "--tuned", "--rows=sat-nosatl", "--seeds=1")
+    config = Manifest.read(script.out / "tuned" / "sat-nosatl.0").config
+    assert (config.learning_rate, config.satl, config.epochs) == (0.01, False, 1)
+    assert "width:256" in config.option
 
 
 def test_the_paired_t_test_by_hand(monkeypatch, capsys):
