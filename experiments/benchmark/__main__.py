@@ -2,12 +2,11 @@
 
 python -m experiments.benchmark [--cases=encode,python] [--torch_python=PATH] [--source=MANGO]
 
-Inputs are generated. Each case is a process of its own, and the peak memory is that process's.
+Inputs are generated, except --source. Each case is a process of its own, and the peak memory is
+that process's, read from Linux's counters.
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import psutil
 from absl import flags
 
 from data_builders.errors import InputError
@@ -27,23 +28,26 @@ _TORCH = flags.DEFINE_string(
     "torch_python", sys.executable, "A Python that has torch and torchvision."
 )
 _SOURCE = flags.DEFINE_string(
-    "source", "", "A real catalogue, for the time from raw files to a run."
+    "source", "", "A real catalogue, to fine-tune on and to time from raw files to a run."
 )
 _SCALE = flags.DEFINE_float("scale", 1, "Multiplies the inputs' sizes. Use 10 on a GPU.")
 
 Row = list[Any]
 
 
-def _process(*command: Any, check: bool = True) -> tuple[str, float, float]:
-    """A command's output, its seconds and its peak resident gigabytes."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status and check:
-        raise InputError(f"{' '.join(map(str, command))} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1e6
+def _process(*command: Any, check: bool = True) -> tuple[str, float, str]:
+    """A command's output, its seconds, and its peak gigabytes: resident (less mapped files)."""
+    start, peaks = time.perf_counter(), np.zeros(2)
+    with tempfile.TemporaryFile("w+") as output:
+        child = psutil.Popen(list(map(str, command)), stdout=output)
+        while child.poll() is None:
+            memory = child.memory_info()
+            peaks = np.maximum(peaks, (memory.rss / 1e9, (memory.rss - memory.shared) / 1e9))
+            time.sleep(0.02)
+        if child.returncode and check:
+            raise InputError(f"{' '.join(map(str, command))} failed")
+        output.seek(0)
+        return output.read(), time.perf_counter() - start, "{:.1f} ({:.1f})".format(*peaks)
 
 
 class Bench:
@@ -55,7 +59,7 @@ class Bench:
     def sized(self, count: int) -> int:
         return max(int(count * self.scale), 60)
 
-    def program(self, *arguments: Any, check: bool = True) -> tuple[str, float, float]:
+    def program(self, *arguments: Any, check: bool = True) -> tuple[str, float, str]:
         return _process(
             sys.executable,
             "-m",
@@ -87,7 +91,7 @@ class Bench:
             python or sys.executable, *target, name, self.shop, self.scale, *arguments
         )
         for line in output.splitlines():
-            yield [*json.loads(line), f"{peak:.1f}"]
+            yield [*json.loads(line), peak]
 
     def twice(self, label: str, cold: list[Any], warm: list[Any], check: bool = True) -> Row:
         (_, first, peak), (output, second, _) = (
@@ -95,7 +99,7 @@ class Bench:
             self.program(*warm, check=check),
         )
         note = output.partition("On validation: ")[2].strip()
-        return [label, f"{first:.1f} s", f"{second:.1f} s", note, f"{peak:.1f}"]
+        return [label, f"{first:.1f} s", f"{second:.1f} s", note, peak]
 
     def training(self, label: str, name: str, *settings: str) -> Row:
         cold, warm = (["train", *settings, f"--workdir={self.folder / name}-{n}"] for n in range(2))
@@ -106,7 +110,7 @@ class Bench:
         yield from self.worker("encode", python=_TORCH.value)
 
     def finetune(self) -> Iterator[Row]:
-        yield from self.worker("finetune")
+        yield from self.worker("finetune", _SOURCE.value or self.shop)
         yield from self.worker("finetune", python=_TORCH.value)
 
     def python(self) -> Iterator[Row]:
@@ -175,7 +179,7 @@ def main(_: list[str]) -> None:
         bench = Bench(Path(folder), _SCALE.value)
         for case in _CASES.value:
             rows = list(getattr(bench, case)())
-            runner.table([case, "Cold", "Warm", "", "Peak GB"], rows)
+            runner.table([case, "Cold", "Warm", "", "Peak GB (unmapped)"], rows)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
-"""The cases that run inside one process. Each prints rows of label, cold, warm and a note."""
+"""The cases that run inside one process."""
 
 import base64
 import collections
 import functools
-import json
+import itertools
 import multiprocessing
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ import psutil
 import urllib3
 
 from data_builders import images
+from experiments.benchmark.timing import latency, profile, row, seconds
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
@@ -33,81 +34,63 @@ from neural_stylist_jax.training.parallel import Jitted
 from neural_stylist_jax.training.setup import Setup
 
 
-def _row(*cells: str) -> None:
-    print(json.dumps([*cells, ""][:4]), flush=True)
-
-
-def _seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def _latency(label: str, work: Callable[[int], Any], repeats: int = 40) -> None:
-    """`work` gets the repeat's number, so that no two calls ask the same."""
-    cold, *warm = (_seconds(functools.partial(work, n)) for n in range(repeats + 1))
-    _row(
-        label,
-        f"{cold:.2f} s",
-        f"{1e3 * np.median(warm):.1f} ms",
-        f"p95 {1e3 * np.quantile(warm, 0.95):.0f} ms",
-    )
-
-
 def encode(shop: Path, scale: float) -> None:
     photos = [encoding.Photo.from_path(path) for path in shop.glob("*.jpg")]
+
+    def decode(photo: encoding.Photo) -> Any:
+        return images.decode(photo.read()).resize((224, 224)).size
+
     with ThreadPoolExecutor(psutil.cpu_count()) as pool:
-        decoding = _seconds(
-            lambda: list(
-                pool.map(lambda p: images.decode(p.read()).resize((224, 224)).size, photos)
-            )
-        )
-    _row("Decoding and resizing alone", "", f"{len(photos) / decoding:,.0f} images/s")
+        host: dict[str, Callable[[], Any]] = {
+            "Decoding and resizing alone": lambda: list(pool.map(decode, photos)),
+            "The same on one core": lambda: list(map(decode, photos)),
+            "With the palette, on one core": lambda: [Preprocessing()(p.read())[1] for p in photos],
+        }
+        for label, work in host.items():
+            row(label, "", f"{len(photos) / seconds(work):,.0f} images/s")
     for name in ("siglip", "resnet50"):
         backbone = recipes.make_backbone(Config(backbone=name))
         encoder = make_encoder(backbone, weights.pin(backbone.weights), Preprocessing())
         some = photos if name == "resnet50" else photos[: len(photos) // 4]
         cold, warm = (
-            _seconds(functools.partial(encoding.encode, p, encoder, None))
-            for p in (some[:64], some)
+            seconds(functools.partial(encoding.encode, p, encoder, None)) for p in (some[:64], some)
         )
-        _row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(some) / warm:,.1f} images/s")
+        row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(some) / warm:,.1f} images/s")
 
 
-def finetune(shop: Path, scale: float) -> None:
-    gpu = jax.default_backend() != "cpu"
-    config = Config(
-        source=str(shop), model="mlcc", finetune=True, batch_size=24 if gpu else 6, optimizer="sgd"
-    )
+def finetune(shop: Path, scale: float, source: str) -> None:
+    size, steps = (16, 3) if jax.default_backend() == "cpu" else (24, 200)
+    config = Config(source=source, model="mlcc", finetune=True, batch_size=size, optimizer="sgd")
     setup = Setup(config, Places(cache_dir=str(shop.parent / "cache")))
     form, batcher = Jitted(setup.step, jax.devices()), setup.batcher
-    state, plan = form.replicate(setup.first_state()), batcher.plan(0)
-    for steps in (1, 200 if gpu else 4):
-        batches = [plan[n % len(plan)] for n in range(steps)]
-        start = time.perf_counter()
-        for inputs in prefetch(
-            lambda job: form.feed(batcher.batch(*job, 0, 0), batcher.rows), batches, threads=2
-        ):
-            state, scalars = form(state, *inputs)
-        jax.block_until_ready(scalars)
-        if steps == 1:
-            cold = time.perf_counter() - start
-    fed, start = time.perf_counter() - start, time.perf_counter()
-    for _ in batches:  # The same steps with input already there: the difference is the wait.
-        state, scalars = form(state, *inputs)
-    jax.block_until_ready(scalars)
-    waiting = max(1 - (time.perf_counter() - start) / fed, 0)
-    photos, outfits = (
-        sum(len(np.unique(worn)) for _, worn in batches),
-        sum(2 * len(worn) for _, worn in batches),
-    )
-    note = f"{outfits / fed:,.1f} labelled outfits/s; {waiting:.0%} waiting for input"
-    _row(
+    state = form.replicate(setup.first_state())
+    plan = itertools.cycle(batcher.plan(0))
+    jobs = [(*next(plan), step, 0.0) for step in range(steps)]
+
+    def feed(job: Any) -> Any:
+        return form.feed(batcher.batch(*job), batcher.rows)
+
+    def train(batches: Iterable[Any]) -> None:
+        nonlocal state
+        for inputs in batches:
+            state, _ = form(state, *inputs)
+        jax.block_until_ready(state)
+
+    ready = [feed(jobs[0])]
+    cold = seconds(lambda: train(ready))
+    fed = seconds(lambda: train(prefetch(feed, jobs, threads=2)))
+    # The same steps with input already there: the difference is the wait.
+    waiting = max(1 - seconds(lambda: train(ready * steps)) / fed, 0)
+    batches = [batcher.batch(*job) for job in jobs]
+    photos = sum(b.present.sum() for b in batches)
+    outfits = sum(b.mask.any(1).sum() + (b.rivals != b.outfits).any(1).sum() for b in batches)
+    row(
         f"MLCC, all of ResNet-50, {batcher.budget} images a step",
         f"{cold:.1f} s",
         f"{photos / fed:,.1f} images/s",
-        note,
+        f"{outfits / fed:,.1f} labelled outfits/s; {waiting:.0%} waiting for input",
     )
+    row("Its profile", "", "", profile(lambda: train(ready)))
 
 
 def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
@@ -133,26 +116,25 @@ def python(shop: Path, scale: float, run: str) -> None:
 
     def judge(size: int, many: int) -> None:
         outfits = [_outfit(n, size) for n in range(many)]
-        cold, warm = (_seconds(lambda: stylist.score_many(outfits, items)) for _ in range(2))
-        _row(
-            f"Scoring {many:,} outfits of {size}", f"{cold:.2f} s", f"{many / warm:,.0f} outfits/s"
-        )
-        _latency(f"Diagnosing an outfit of {size}", lambda n: stylist.diagnose(outfits[n], items))
+        cold, warm = (seconds(lambda: stylist.score_many(outfits, items)) for _ in range(2))
+        row(f"Scoring {many:,} outfits of {size}", f"{cold:.2f} s", f"{many / warm:,.0f} outfits/s")
+        latency(f"Diagnosing an outfit of {size}", lambda n: stylist.diagnose(outfits[n], items))
 
     judge(5, 20_000)
     judge(12, 2000)
+    judge(32, 500)
     _searches(stylist, items)
     _searches(*_grown(shop, run, int(100_000 * scale)))
 
 
 def _searches(stylist: Stylist, items: Catalog) -> None:
     among = f"among {len(items):,} items"
-    _latency(
+    latency(
         f"Best substitute {among}",
         lambda n: stylist.swap(_outfit(n), items, remove=_outfit(n)[0], count=1),
     )
-    _latency(f"Repair {among}", lambda n: stylist.recommend(_outfit(n), items))
-    _latency(f"Completing from one item {among}", lambda n: stylist.complete([str(n)], items), 10)
+    latency(f"Repair {among}", lambda n: stylist.recommend(_outfit(n), items))
+    latency(f"Completing from one item {among}", lambda n: stylist.complete([str(n)], items), 10)
 
 
 def _serve(shop: Path, run: str, count: int, log: str) -> None:
@@ -188,25 +170,32 @@ def load_test(
     """One client's latency, then 16 clients at once, a tenth of whose requests are bad uploads."""
     pool = urllib3.PoolManager(maxsize=16)
 
-    def post(use: str, outfit: list[str], data: bytes = b"") -> tuple[int, bytes]:
+    def post(
+        use: str, outfit: list[str], data: bytes = b"", wear: bool = True
+    ) -> tuple[int, bytes]:
         uploads = [
             {"item_id": "mine", "type": "top", "photo": base64.b64encode(data).decode()}
         ] * bool(data)
         reply = pool.request(
             "POST",
             f"{address}/api/{use}",
-            json={"outfit": outfit + ["mine"] * bool(data), "uploads": uploads},
+            json={"outfit": outfit + ["mine"] * bool(data and wear), "uploads": uploads},
         )
         return reply.status, reply.data
 
     def worn(n: int) -> list[str]:
         return outfits[n % len(outfits)]
 
-    _latency(
+    latency(
         "Diagnose, then repair", lambda n: (post("diagnose", worn(n)), post("recommend", worn(n)))
     )
-    _latency("Complete from one item", lambda n: post("complete", worn(n)[:1]), 12)
-    _latency("Diagnose with an upload", lambda n: post("diagnose", worn(n)[1:], photo), 12)
+    latency("Complete from one item", lambda n: post("complete", worn(n)[:1]), 12)
+    latency("Diagnose with an upload", lambda n: post("diagnose", worn(n)[1:], photo), 12)
+    latency(
+        "Repair, with one photo in the wardrobe",
+        lambda n: post("recommend", worn(n), photo, False),
+        12,
+    )
     kinds = [("score", b""), ("diagnose", b"")] * 7 + [("recommend", b"")] * 3
     kinds += [("score", photo), ("score", photo[:700]), ("diagnose", b"junk")]
     jobs = [(use, worn(n), data) for n in range(5) for use, data in kinds]
@@ -221,7 +210,7 @@ def load_test(
             if n in (requests // 10, requests - 1):
                 memory.append(f"{server.memory_info().rss / 1e9:.2f} GB")
     note = f"statuses {dict(statuses)}; {same} as for one client; server {' to '.join(memory)}"
-    _row(
+    row(
         f"{requests:,} requests, 16 clients",
         "",
         f"{requests / (time.perf_counter() - start):.0f} requests/s",
