@@ -77,6 +77,9 @@ def finetune(shop: Path, scale: float, source: str) -> None:
         jax.block_until_ready(state)
 
     ready = [feed(jobs[0])]
+    alone = seconds(
+        lambda: [jax.block_until_ready(b)[1].step for b in prefetch(feed, jobs * 10, threads=2)]
+    )
     cold = seconds(lambda: train(ready))
     fed = seconds(lambda: train(prefetch(feed, jobs, threads=2)))
     # The same steps with input already there: the difference is the wait.
@@ -90,6 +93,7 @@ def finetune(shop: Path, scale: float, source: str) -> None:
         f"{photos / fed:,.1f} images/s",
         f"{outfits / fed:,.1f} labelled outfits/s; {waiting:.0%} waiting for input",
     )
+    row("Its input pipeline alone", "", f"{10 * photos / alone:,.0f} images/s")
     row("Its profile", "", "", profile(lambda: train(ready)))
 
 
