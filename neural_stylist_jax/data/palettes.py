@@ -15,7 +15,7 @@ _RIM = np.maximum(abs(_X), abs(_Y)) > 0.95
 
 
 def _largest(channels: np.ndarray) -> np.ndarray:
-    """`max(-1)`, which NumPy takes ten times as long over so short an axis."""
+    """`max(-1)`, which NumPy is slow at over so short an axis."""
     return np.maximum(np.maximum(channels[..., 0], channels[..., 1]), channels[..., 2])
 
 
