@@ -23,7 +23,6 @@ from experiments.benchmark.timing import latency, profile, row, seconds
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
-from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.inference.scoring import Embedded
 from neural_stylist_jax.runs import recipes
@@ -67,21 +66,18 @@ def finetune(shop: Path, scale: float, source: str) -> None:
     plan = itertools.cycle(batcher.plan(0))
     jobs = [(*next(plan), step, 0.0) for step in range(steps)]
 
-    def feed(job: Any) -> Any:
-        return form.feed(batcher.batch(*job), batcher.rows)
-
     def train(batches: Iterable[Any]) -> None:
         nonlocal state
         for inputs in batches:
             state, _ = form(state, *inputs)
         jax.block_until_ready(state)
 
-    ready = [feed(jobs[0])]
+    ready = list(form.stream(batcher, jobs[:1]))
     alone = seconds(
-        lambda: [jax.block_until_ready(b)[1].step for b in prefetch(feed, jobs * 10, threads=2)]
+        lambda: [jax.block_until_ready(b)[1].step for b in form.stream(batcher, jobs * 10)]
     )
     cold = seconds(lambda: train(ready))
-    fed = seconds(lambda: train(prefetch(feed, jobs, threads=2)))
+    fed = seconds(lambda: train(form.stream(batcher, jobs)))
     # The same steps with input already there: the difference is the wait.
     waiting = max(1 - seconds(lambda: train(ready * steps)) / fed, 0)
     batches = [batcher.batch(*job) for job in jobs]

@@ -15,7 +15,6 @@ from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
 from neural_stylist_jax.data.batches import Batcher
-from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.runs.config import Config
 from neural_stylist_jax.training import checkpoints
 from neural_stylist_jax.training.checkpoints import Progress
@@ -74,9 +73,7 @@ def _stretches(
             (*plan[n], first + n, (at.epoch + n / len(plan)) / epochs)
             for n in range(at.position, len(plan))
         ]
-        for inputs in prefetch(
-            lambda j: form.feed(batcher.batch(*j), batcher.rows), jobs, threads=2
-        ):
+        for inputs in form.stream(batcher, jobs):
             state, scalars = form(at.state, *inputs)
             history.append(scalars)
             finished, position = divmod(at.position + 1, len(plan))

@@ -6,15 +6,16 @@ so in-batch terms see the whole batch and the update does not depend on the numb
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from neural_stylist_jax.data.batches import Batch
+from neural_stylist_jax.data.batches import Batch, Batcher
 from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.training.step import Shard, State, Step
 
 __all__ = ["FORMS", "Jitted", "Pmapped"]
@@ -64,6 +65,10 @@ class Jitted:
         )
         shard = Shard(rows.take("inputs", items[mine]), present[mine], noise[mine])
         return jax.tree.map(self._scatter, shard), self.replicate(batch._replace(inputs=None))
+
+    def stream(self, batcher: Batcher, jobs: Iterable[Any]) -> Iterator[tuple[Shard, Batch]]:
+        """Feeds, a few steps ahead, the batch of each job: the arguments of `Batcher.batch`."""
+        return prefetch(lambda job: self.feed(batcher.batch(*job), batcher.rows), jobs, threads=2)
 
     def __call__(
         self, state: State, shard: Shard, batch: Batch
