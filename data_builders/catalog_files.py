@@ -44,14 +44,18 @@ def check_size(count: int, where: str, least: int = MIN_ITEMS) -> None:
         raise InputError(f"{where}: an outfit needs {least} to {MAX_ITEMS} items, not {count}")
 
 
-def read_items(path: Path) -> list[Listed]:
-    """The items of a table, or of a folder with one subfolder per type."""
+def read_items(path: Path, *, typed: bool = True) -> list[Listed]:
+    """The items of a table, or of a folder, where a photo's subfolder is its type.
+
+    Unless they must be `typed`, an item's type may be the empty text.
+    """
     if path.is_dir():
         return _read_folder(path)
     listed: dict[str, Listed] = {}
-    for where, cells in read_table(path, ("item_id", "image", "type"), ("title", "group")):
+    required = ("item_id", "image", "type") if typed else ("item_id", "image")
+    for where, cells in read_table(path, required, ("type", "title", "group")):
         title, group = " ".join(cells.get("title", "").split()), type_name(cells.get("group", ""))
-        item = Item(cells["item_id"], type_name(cells["type"]), title, group)
+        item = Item(cells["item_id"], type_name(cells.get("type", "")), title, group)
         entry = Listed(item, path.parent / cells["image"].replace("\\", "/"), where, cells)
         first = listed.setdefault(item.id, entry)
         if first[:2] != entry[:2]:
@@ -63,16 +67,11 @@ def _read_folder(folder: Path) -> list[Listed]:
     listed = []
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
-        if path.suffix.lower() in (*images.SUFFIXES, ".heic") and not any(
-            p[0] == "." for p in parts
-        ):
-            if len(parts) == 1:
-                raise InputError(f"{path}: put each photo in a subfolder named after its type")
-            listed.append(
-                Listed(Item(clean("/".join(parts)), type_name(parts[0])), path, str(folder), {})
-            )
+        if path.suffix.lower() in images.SUFFIXES and not any(p[0] == "." for p in parts):
+            kind = type_name(parts[0]) if len(parts) > 1 else ""
+            listed.append(Listed(Item(clean("/".join(parts)), kind), path, str(folder), {}))
     if not listed:
-        raise InputError(f"{folder}: no photos. Expected one subfolder per type, as in top/a.jpg.")
+        raise InputError(f"{folder}: no photos")
     return listed
 
 

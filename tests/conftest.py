@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import subprocess
@@ -6,7 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from scipy import ndimage
 
 # Set before JAX is imported. Subprocesses inherit them, and share what has been compiled.
 os.environ["JAX_PLATFORMS"] = "cpu"
@@ -18,7 +22,7 @@ os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _SCRATCH.name)
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
-TINY = ["--backbone=tiny", "--image_size=32", "--epochs=1"]
+TINY = ["--backbone=tiny", "--image_size=32", "--epochs=1", "--views=32"]
 needs_shared = pytest.mark.skipif(
     not SHARED.exists(), reason="../shared/data is absent: its photos may not be passed on"
 )
@@ -27,6 +31,22 @@ needs_shared = pytest.mark.skipif(
 def write_csv(path, rows):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
+
+
+def saved(image, format="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def on_floor(drawing, color):
+    """A drawing on grainy diagonal boards, which `data.restaging` does not make."""
+    pixels = np.pad(np.asarray(drawing.convert("RGB")), ((24, 24), (8, 8), (0, 0)), "edge")
+    garment = ndimage.binary_fill_holes(pixels.min(-1) < 200)
+    boards = 1 + 0.12 * (np.indices(garment.shape).sum(0) // 9 % 2)
+    grain = np.random.default_rng(0).normal(1, 0.05, garment.shape)
+    floor = ((boards * grain)[..., None] * color).clip(0, 255)
+    return Image.fromarray(np.where(garment[..., None], pixels, floor).astype(np.uint8))
 
 
 def program(*arguments, **options):

@@ -10,6 +10,7 @@ from scipy.signal import correlate
 
 from data_builders import InputError
 from neural_stylist_jax.backbones import BACKBONES, resnet, weights
+from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
 
@@ -22,18 +23,45 @@ def levels(backbone, source, pixels):
     return np.split(features, np.cumsum(backbone.widths)[:-1])
 
 
+def published(name):
+    try:
+        return weights.pin(BACKBONES[name].weights)
+    except InputError as error:
+        pytest.skip(str(error))
+
+
 @pytest.mark.parametrize("name", ["resnet18", "resnet50", "siglip"])
 def test_activations_match_pytorch(name):
     """The fixture holds 16 evenly spaced channels of each pooled level for PIXELS, computed with
     the same weights by ResNetModel and SiglipVisionModel of transformers 5.27 on PyTorch 2.13."""
-    backbone = BACKBONES[name]()
-    try:
-        source = weights.pin(backbone.weights)
-    except InputError as error:
-        pytest.skip(str(error))
+    backbone, source = BACKBONES[name](), published(name)
     expected = json.loads((FIXTURES / "activations.json").read_text())[name]
     for level, reference in zip(levels(backbone, source, PIXELS), expected, strict=True):
         np.testing.assert_allclose(level[:: len(level) // 16], reference, atol=2e-4)
+
+
+def test_siglip_in_bfloat16_stays_close():
+    source = published("siglip")
+    exact, rounded = (
+        levels(BACKBONES["siglip"](x), source, PIXELS) for x in ("float32", "bfloat16")
+    )
+    for a, b in zip(exact, rounded, strict=True):
+        assert 0 < np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
+
+
+def test_the_text_tower_matches_pytorch():
+    """Every 48th channel of SiglipTextModel's output, by transformers 5.27 on PyTorch 2.14."""
+    encoder = TextEncoder.find(published("siglip"))
+    expected = json.loads((FIXTURES / "activations.json").read_text())["siglip text"]
+    vectors = encoder(encoder.tokens(list(expected)))
+    np.testing.assert_allclose(vectors[:, ::48], list(expected.values()), atol=2e-4)
+    assert encoder.tokens(["red " * 100])[0, -1] == encoder.tokenizer.eos_id()
+
+
+def test_weights_without_a_tokenizer_or_a_tower_have_no_text_encoder(tmp_path):
+    for name in ("text_model.embeddings.token_embedding.weight", "vision_model.head.probe"):
+        save_file({name: np.zeros((32_000, 1), np.float32)}, tmp_path / "model.safetensors")
+        assert TextEncoder.find(str(tmp_path)) is None
 
 
 def test_vgg13_loads_the_published_layout_from_a_folder(tmp_path):

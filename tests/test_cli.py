@@ -16,7 +16,7 @@ def test_the_json_of_each_command(cli, run, shop, photos, stylist, items, bad_ou
     common, worn = (f"--workdir={run}", f"--items={shop / 'items.csv'}"), bad_outfits[0].items
     (score,) = cli.json("score", common[0], *photos)
     assert score["score"] == approx(stylist.score(worn, items)["score"], abs=1e-5)
-    assert set(score) == {"outfit_id", "score", "level", "probabilities"}
+    assert set(score) == {"outfit_id", "score", "level", "probabilities", "items"}
     assert cli.json("diagnose", *common, *worn) == [
         {"outfit_id": "outfit"} | stylist.diagnose(worn, items)
     ]
@@ -83,7 +83,7 @@ def test_a_table_of_outfits_is_answered_in_order_from_a_flagfile(
         ("score RUN top=good.png bag=gone.png", "gone.png: no such file"),
         ("score RUN top=good.png bag=junk.png", "junk.png: not an image"),
         ("score RUN top=good.png hat=junk.png", "junk.png: unknown type 'hat'"),
-        ("score RUN good.png junk.png", "as in top=good.png"),
+        ("score RUN good.png junk.png", "good.png: a run of version 0.1.0 cannot guess a type"),
         ("score RUN --items=items.csv a b", "items.csv, row 3: junk.png: not an image"),
         ("score RUN --items=items.csv a c", "unknown item 'c'"),
         ("score RUN --items=items.csv x y", "unknown item 'x'"),

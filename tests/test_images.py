@@ -1,21 +1,14 @@
-import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from conftest import FIXTURES, saved
+from PIL import Image, ImageCms, ImageDraw
 
 from data_builders import InputError, images
-from neural_stylist_jax.data import palettes
+from neural_stylist_jax.data import emptiness, palettes
 from neural_stylist_jax.data.photos import Preprocessing
-
-
-def saved(image, format="PNG", **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
-
 
 RED = Image.new("RGB", (20, 10), (200, 30, 30))
 
@@ -36,6 +29,59 @@ RED = Image.new("RGB", (20, 10), (200, 30, 30))
 )
 def test_every_mode_gives_the_colour_a_person_sees(data, expected):
     np.testing.assert_allclose(images.decode(data).getpixel((5, 5)), expected, atol=2)
+
+
+def profile_with_red_and_blue_swapped():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF"])
+def test_an_embedded_profile_is_applied_except_for_a_format_1_run(format):
+    data = saved(RED, format, icc_profile=profile_with_red_and_blue_swapped())
+    for version, expected in ((2, (30, 30, 200)), (1, (200, 30, 30))):
+        pixels = Preprocessing(32, "squash", version)(data)[0]
+        np.testing.assert_allclose(pixels[5, 5], expected, atol=4)
+
+
+def test_a_profile_leaves_transparency_white_and_a_useless_one_is_ignored():
+    swapped = profile_with_red_and_blue_swapped()
+    for image, profile, expected in (
+        (Image.new("RGBA", (9, 9), (255, 0, 0, 128)), swapped, (127, 127, 255)),
+        (RED.quantize(), swapped, (30, 30, 200)),
+        (Image.new("L", (9, 9), 90), swapped, (90, 90, 90)),
+        (RED, swapped[:200], (200, 30, 30)),
+    ):
+        decoded = images.decode(saved(image, icc_profile=profile))
+        np.testing.assert_allclose(decoded.getpixel((5, 5)), expected, atol=2)
+
+
+def test_heic_is_read_upright_in_its_true_colours():
+    """Written by pillow-heif: 64 x 32, red beside white, to be turned right, with that profile."""
+    data = (FIXTURES / "turned.heic").read_bytes()
+    image = images.decode(data)
+    assert image.size == (32, 64)
+    corners = [image.getpixel((16, y)) for y in (8, 56)]
+    np.testing.assert_allclose(corners, [(30, 30, 200), (255, 255, 255)], atol=6)
+    with pytest.raises(InputError, match="IMG.HEIC: (not an image|corrupt)"):
+        images.decode(data[:-40], "IMG.HEIC")
+
+
+@pytest.mark.parametrize("side", [32, 224, 1200])
+def test_blanks_and_noise_are_told_from_faint_garments(side):
+    rng, shape = np.random.default_rng(0), (side, side, 3)
+
+    def kind(pixels):
+        image = Image.fromarray(np.broadcast_to(pixels, shape).astype(np.uint8))
+        return emptiness.KINDS[emptiness.kind(images.decode(saved(image, "BMP"), side=512))]
+
+    assert kind(0) == kind(255) == kind(np.linspace(90, 200, side)[:, None, None]) == "a blank"
+    assert kind(rng.integers(256, size=shape)) == "noise"
+    assert kind(255 * rng.integers(2, size=(side, side, 1))) == "noise"
+    assert kind(rng.normal(12, 2, shape))  # The lens was covered.
+    radius = np.hypot(*np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j])[..., None]
+    assert kind(np.where(radius < 0.6, 250, 240)) == ""  # White on white.
+    assert kind(np.where(abs(radius - 0.6) < 1.5 / min(side, 224), 120, 255)) == ""  # A chain.
 
 
 def test_exif_rotation_is_applied():
@@ -70,12 +116,12 @@ def on_gradient(color):
 
 @pytest.mark.parametrize("color", [(30, 60, 160), (252, 252, 252), (10, 10, 10), (190, 40, 50)])
 def test_the_palette_is_the_garments_and_not_the_backdrops(color):
-    _, palette = Preprocessing(64)(on_gradient(color))
+    _, palette, _ = Preprocessing(64)(on_gradient(color))
     np.testing.assert_allclose(255 * palettes.to_rgb(palette)[0], color, atol=6)
     assert palette[0, 4] > 0.8
 
 
 def test_a_blank_photo_has_one_colour():
-    pixels, palette = Preprocessing(32)(saved(RED))
+    pixels, palette, _ = Preprocessing(32)(saved(RED))
     assert pixels.shape == (32, 32, 3)
     assert palette[:, 4].tolist() == [1, 0, 0, 0, 0]

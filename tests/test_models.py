@@ -10,7 +10,13 @@ from neural_stylist_jax.models import MODELS
 from neural_stylist_jax.training.setup import Setup
 from neural_stylist_jax.training.step import Shard
 
-SMALL = {"dataset": "sketches/small", "backbone": "tiny", "image_size": 32, "epochs": 1}
+SMALL = {
+    "dataset": "sketches/small",
+    "backbone": "tiny",
+    "image_size": 32,
+    "epochs": 1,
+    "views": 32,
+}
 NAMES = sorted(MODELS)
 
 

@@ -28,6 +28,7 @@ SETTINGS = {
     "image_size": 32,
     "epochs": 4,
     "finetune": True,
+    "views": 32,
 }
 CONFIG = Config(**SETTINGS, save_every=0)
 FLAGS = [f"--{name}={value}" for name, value in SETTINGS.items()] + ["--save_every=0"]
@@ -111,8 +112,8 @@ def test_a_newer_or_damaged_run_is_refused(unbroken, tmp_path):
     largest.write_bytes(data)
     with pytest.raises(InputError, match="damaged"):
         Run.open(folder)
-    (folder / "run.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="format 2: upgrade"):
+    (folder / "run.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="format 3: upgrade"):
         Run.open(folder)
 
 

@@ -48,7 +48,7 @@ def encode(shop: Path, scale: float) -> None:
         for label, work in host.items():
             row(label, "", f"{len(photos) / seconds(work):,.0f} images/s")
     for name in ("siglip", "resnet50"):
-        backbone = recipes.make_backbone(Config(backbone=name))
+        backbone = recipes.make_backbone(recipes.resolve(Config(backbone=name)))
         encoder = make_encoder(backbone, weights.pin(backbone.weights), Preprocessing())
         some = photos if name == "resnet50" else photos[: len(photos) // 4]
         cold, warm = (
@@ -59,7 +59,9 @@ def encode(shop: Path, scale: float) -> None:
 
 def finetune(shop: Path, scale: float, source: str) -> None:
     size, steps = (16, 3) if jax.default_backend() == "cpu" else (24, 200)
-    config = Config(source=source, model="mlcc", finetune=True, batch_size=size, optimizer="sgd")
+    config = Config(
+        source=source, model="mlcc", finetune=True, batch_size=size, optimizer="sgd", views=0
+    )
     setup = Setup(config, Places(cache_dir=str(shop.parent / "cache")))
     form, batcher = Jitted(setup.step, jax.devices()), setup.batcher
     state = form.replicate(setup.first_state())

@@ -4,32 +4,24 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, UInt8
 
-__all__ = ["Backbone", "Tensors"]
+__all__ = ["Backbone", "Pretrained", "Tensors"]
 
 Tensors = Mapping[str, np.ndarray]
 
 
-class Backbone(nn.Module):
-    """Pixels to four levels of pooled features, shallow to deep, side by side."""
+class Pretrained(nn.Module):
+    """A network whose weights are published for PyTorch."""
 
     dtype: Any = jnp.float32
-    axis_name: str | None = None  # Under pmap, for batch norm.
 
-    widths: ClassVar[tuple[int, ...]]
-    weights: ClassVar[str] = ""  # The default hub id.
     prefix: ClassVar[str] = ""  # Of our tensors in the published file.
-    size: ClassVar[int | None] = None  # The one image size it takes, if it is fixed.
-    mean: ClassVar[tuple[float, ...]] = (0.485, 0.456, 0.406)
-    std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
-
-    def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
-        """Four maps of normalised pixels, each [images, ..., width]."""
-        raise NotImplementedError
+    example: ClassVar[Any]  # The shape of an input.
 
     def published(self, path: tuple[str, ...], tensors: Tensors) -> np.ndarray:
         """The variable at `path`, from tensors under PyTorch's names and in its layout."""
@@ -40,6 +32,25 @@ class Backbone(nn.Module):
         if value.shape[2:] in ((), (1, 1)):  # A linear layer, or a convolution used as one.
             return value.reshape(len(value), -1).T
         return value.transpose(2, 3, 1, 0)
+
+
+class Backbone(Pretrained):
+    """Pixels to four levels of pooled features, shallow to deep, side by side."""
+
+    axis_name: str | None = None  # Under pmap, for batch norm.
+
+    widths: ClassVar[tuple[int, ...]]
+    weights: ClassVar[str] = ""  # The default hub id.
+    size: ClassVar[int | None] = None  # The one image size it takes, if it is fixed.
+    mean: ClassVar[tuple[float, ...]] = (0.485, 0.456, 0.406)
+    std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
+    has_text: ClassVar[bool] = False  # Whether a text tower shares the space of its last level.
+    fast_in_bfloat16: ClassVar[bool] = False  # On a CPU, which has fast products but no more.
+    example = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
+
+    def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
+        """Four maps of normalised pixels, each [images, ..., width]."""
+        raise NotImplementedError
 
     @nn.compact
     def __call__(

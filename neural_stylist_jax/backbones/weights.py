@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import safetensors
 
 from data_builders.errors import InputError
-from neural_stylist_jax.backbones.base import Backbone
+from neural_stylist_jax.backbones.base import Pretrained
 
-__all__ = ["fingerprint", "load", "pin"]
+__all__ = ["companion", "fingerprint", "load", "on_device", "pin", "shapes"]
 
 _FILE = "model.safetensors"
 
@@ -42,27 +41,62 @@ def pin(weights: str) -> str:
     return f"{weights.partition('@')[0]}@{_locate(weights).parent.name}"
 
 
-def load(backbone: Backbone, weights: str) -> dict[str, Any]:
-    """The backbone's variables, with every name and shape checked."""
+def companion(weights: str, name: str) -> Path | None:
+    """A file that comes with the weights, such as a tokenizer, if they have one of that name."""
+    if (path := _locate(weights).with_name(name)).exists():
+        return path
+    if Path(weights).expanduser().exists():
+        return None
+    from huggingface_hub import errors, hf_hub_download
+
+    repository, _, revision = weights.partition("@")
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision or None))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:
+        raise InputError(
+            f"the Hugging Face hub did not supply {name} of {weights} ({type(error).__name__})."
+            " Check your connection, or train with --weights=FOLDER."
+        ) from None
+
+
+def shapes(weights: str) -> dict[str, list[int]]:
+    """Of each tensor in the file, by name."""
+    with safetensors.safe_open(_locate(weights), "np") as file:
+        return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+
+
+def load(network: Pretrained, weights: str) -> dict[str, Any]:
+    """The network's variables, with every name and shape checked."""
     path = _locate(weights)
-    pixels = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
-    shapes = jax.eval_shape(lambda x: backbone.init(jax.random.key(0), x), pixels)
+    expected = jax.eval_shape(lambda x: network.init(jax.random.key(0), x), network.example)
 
     def convert(keys: tuple[Any, ...], wanted: jax.ShapeDtypeStruct) -> np.ndarray:
-        value = backbone.published(tuple(key.key for key in keys[1:]), tensors)
+        value = network.published(tuple(key.key for key in keys[1:]), tensors)
         if value.shape != wanted.shape:
             raise KeyError(f"{keys[1].key} of shape {wanted.shape}")
         return np.asarray(value, np.float32)
 
     try:
         with safetensors.safe_open(path, "np") as file:
-            names = [name for name in file.keys() if name.startswith(backbone.prefix)]  # noqa: SIM118
-            tensors = {name.removeprefix(backbone.prefix): file.get_tensor(name) for name in names}
-        return jax.tree.map_with_path(convert, shapes)
+            names = [name for name in file.keys() if name.startswith(network.prefix)]  # noqa: SIM118
+            tensors = {name.removeprefix(network.prefix): file.get_tensor(name) for name in names}
+        return jax.tree.map_with_path(convert, expected)
     except KeyError as error:
-        raise InputError(f"{path}: not {type(backbone).__name__} weights: no {error}") from None
+        raise InputError(f"{path}: not {type(network).__name__} weights: no {error}") from None
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: cannot read the weights ({error})") from None
+
+
+def on_device(variables: Any, dtype: Any) -> Any:
+    """For inference: matrices are rounded to the precision of their products once, not per call."""
+
+    def place(path: tuple[Any, ...], value: Any) -> jax.Array:
+        is_matrix = path[-1].key == "kernel" and value.ndim == 2
+        return jax.device_put(value.astype(dtype) if is_matrix else value)
+
+    return jax.tree.map_with_path(place, variables)
 
 
 def fingerprint(variables: Any) -> str:

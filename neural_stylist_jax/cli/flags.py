@@ -24,6 +24,13 @@ class Command(NamedTuple):
     summary: str
     flags: str
 
+    @property
+    def operands(self) -> str:
+        """What it takes besides flags, if anything."""
+        if "outfits" in self.flags.split():
+            return "[PHOTO, TYPE=PHOTO or ITEM_ID]..."
+        return "[PHOTO]..." if "embeddings" in self.flags.split() else ""
+
 
 COMMANDS = {
     "demo": Command(
@@ -40,8 +47,13 @@ COMMANDS = {
     "evaluate": Command(
         "runs",
         "Measure AUC, accuracy, FITB and culprit accuracy.",
-        f"workdir split questions question_seed negatives aspect rule retrieval"
+        f"workdir split questions question_seed negatives aspect rule retrieval restage"
         f" predictions {_DATA} type_map",
+    ),
+    "describe": Command(
+        "styling",
+        "Say what each photo shows: type, colour, or no garment.",
+        "workdir items embeddings",
     ),
     "score": Command("styling", "Say how well an outfit goes together.", f"{_OUTFIT} figure"),
     "diagnose": Command("styling", "Say which item is at fault, and why.", f"{_OUTFIT} figure"),
@@ -87,9 +99,11 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "question_seed": (int, None, "Redraw all questions from this seed."),
     "rule": (str, "integrated", "Blame by integrated gradients, or by the paper's printed rule."),
     "retrieval": (bool, False, "Also measure recall@10, 30 and 50."),
+    "restage": (str, "", "Show every photo as others would take it: crop, white or home."),
+    "embeddings": (str, "", "Write the items' ids and embeddings to this NumPy .npz file."),
     "predictions": (str, "", "Write every answer to this JSON Lines file."),
     "type_map": (tuple, (), "Rename a type, as theirs:ours. Repeatable."),
-    "items": (str, "", "The catalogue: a table of items, or a folder with a subfolder per type."),
+    "items": (str, "", "The catalogue: a table of items, or a folder of photos."),
     "outfits": (str, "", "A table of outfits of those items."),
     "wardrobe": (str, "", "Items that the user owns, given like --items."),
     "where": (tuple, (), "Offer only items with column:value. Repeatable."),
@@ -154,8 +168,12 @@ def usage(values: flags.FlagValues, command: str = "") -> str:
         more = "`neural-stylist COMMAND --help` lists its flags. Every flag works in a --flagfile."
         return "\n".join(["Usage: neural-stylist COMMAND [flags]", "", *lines, "", more])
     entry = COMMANDS[command]
-    outfit = " [TYPE=PHOTO or ITEM_ID]..." * ("outfits" in entry.flags.split())
-    lines = [f"Usage: neural-stylist {command} [flags]{outfit}", "", entry.summary, ""]
+    lines = [
+        f"Usage: neural-stylist {command} [flags] {entry.operands}".strip(),
+        "",
+        entry.summary,
+        "",
+    ]
     for name in (*entry.flags.split(), *_COMMON):
         text = (
             values[name].help.splitlines()[0].rstrip(";")

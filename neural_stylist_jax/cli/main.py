@@ -44,7 +44,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if name not in flags.COMMANDS:
         raise unknown("command", name, flags.COMMANDS)
     command = flags.COMMANDS[name]
-    if rest and "outfits" not in command.flags.split():
+    if rest and not command.operands:
         raise InputError(f"{name} takes flags only, as --name=value, but got {rest[0]!r}")
     if name not in ("demo", "prepare") and not values.workdir:
         raise InputError(f"{name} needs --workdir, the run's folder")

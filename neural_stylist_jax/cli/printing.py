@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-__all__ = ["diagnosis", "emit", "metrics", "offers", "prepared", "repair", "verdict"]
+__all__ = ["appearance", "diagnosis", "emit", "metrics", "offers", "prepared", "repair", "verdict"]
 
 Result = dict[str, Any]
+_FAMILIAR = 0.8  # Below this familiarity, text output says so.
 _STOPS = {
     "threshold": "the outfit is good enough",
     "max_swaps": "no more swaps are allowed",
@@ -41,7 +42,8 @@ def prepared(result: Result) -> str:
 
 
 def metrics(result: Result) -> str:
-    lines = [f"{result['split']:<18}{'%':>6}{'95% interval':>16}{'chance':>9}{'questions':>11}"]
+    heading = ", ".join(filter(None, (result["split"], result["restage"])))
+    lines = [f"{heading:<18}{'%':>6}{'95% interval':>16}{'chance':>9}{'questions':>11}"]
     for name, detail in result["details"].items():
         interval = " to ".join(f"{100 * end:.1f}" for end in detail["interval"])
         pool = f"  in pools of {result['mean_pool']:,.0f}" if name.startswith("recall") else ""
@@ -54,26 +56,49 @@ def metrics(result: Result) -> str:
     return "\n".join(lines + _left_out(result))
 
 
-def verdict(result: Result) -> str:
+def _headline(result: Result) -> str:
     chances = ", ".join(
         f"{level} {chance:.2f}" for level, chance in result["probabilities"].items()
     )
     return f"{result['outfit_id']}: {result['level']}, score {result['score']:.3f} ({chances})"
 
 
-def _item(item: Result) -> str:
-    return (
-        f"{item['type']:<12} {item['item_id']}  {item['title']}".rstrip()
-        + "  (owned)" * item["owned"]
+def _doubts(item: Result) -> list[str]:
+    doubts = ["type guessed"] if item["type_guessed"] else []
+    if item["familiarity"] is not None and item["familiarity"] < _FAMILIAR:
+        doubts.append(f"unfamiliar photo: {item['familiarity']:.2f}")
+    return doubts
+
+
+def _with_notes(text: str, notes: list[str]) -> str:
+    return f"{text.rstrip()}  ({', '.join(notes)})" if notes else text.rstrip()
+
+
+def _item(item: Result, *, mark_owned: bool = False) -> str:
+    owned = ["owned"] if mark_owned and item["owned"] else []
+    return _with_notes(
+        f"{item['type']:<12} {item['item_id']}  {item['title']}", owned + _doubts(item)
     )
 
 
+def _doubtful_items(result: Result) -> list[str]:
+    return [f"  {_item(item)}" for item in result["items"] if _doubts(item)]
+
+
+def appearance(result: Result) -> str:
+    if result["instead"]:
+        return f"{'no garment':<22} {result['item_id']}  (looks like {result['instead']})"
+    line = f"{result['type']:<12} {result['color']:<9} {result['item_id']}"
+    return _with_notes(line, _doubts(result))
+
+
+def verdict(result: Result) -> str:
+    return "\n".join([_headline(result), *_doubtful_items(result)])
+
+
 def diagnosis(result: Result) -> str:
-    items = [
-        f"  blame {item['blame']:+6.2f}  {_item(item | {'owned': False})}"
-        for item in result["items"]
-    ]
-    return "\n".join([verdict(result), f"  {result['reason']}", *items])
+    items = [f"  blame {item['blame']:+6.2f}  {_item(item)}" for item in result["items"]]
+    return "\n".join([_headline(result), f"  {result['reason']}", *items])
 
 
 def repair(result: Result) -> str:
@@ -88,6 +113,7 @@ def repair(result: Result) -> str:
         [
             f"{result['outfit_id']}: {before} -> {after}",
             *swaps,
+            *_doubtful_items(result),
             f"  Stopped: {_STOPS[result['stopped']]}.",
         ]
     )
@@ -96,7 +122,7 @@ def repair(result: Result) -> str:
 def offers(result: Result) -> str:
     lines = []
     for n, outfit in enumerate(result["outfits"], 1):
-        lines.append(verdict(outfit | {"outfit_id": f"{result['outfit_id']}, offer {n}"}))
-        lines += [f"  {_item(item)}" for item in outfit["items"]]
+        lines.append(_headline(outfit | {"outfit_id": f"{result['outfit_id']}, offer {n}"}))
+        lines += [f"  {_item(item, mark_owned=True)}" for item in outfit["items"]]
         lines += [f"  {kind:<12} nothing on offer" for kind in outfit["missing"]]
     return "\n".join(lines) or f"{result['outfit_id']}: no candidates"

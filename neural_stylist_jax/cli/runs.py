@@ -53,6 +53,7 @@ def _evaluate(values: FlagValues) -> None:
         "aspect",
         "rule",
         "retrieval",
+        "restage",
         "predictions",
         "source",
     )

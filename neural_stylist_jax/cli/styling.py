@@ -9,8 +9,11 @@ from absl.flags import FlagValues
 
 from data_builders.catalog_files import read_items, read_outfits
 from data_builders.errors import InputError
+from data_builders.images import SUFFIXES
+from data_builders.tables import clean
 from neural_stylist_jax.cli import printing
 from neural_stylist_jax.runs.config import name_values
+from neural_stylist_jax.stylist import listings
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 
@@ -23,21 +26,16 @@ def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, list[A
     if not values.outfits:
         if not rest and name not in ("complete", "serve"):
             raise InputError(
-                f"{name} needs an outfit: top=shirt.jpg bottom=jeans.jpg, or --items and --outfits"
+                f"{name} needs an outfit: shirt.jpg jeans.jpg, or --items and --outfits"
             )
-        for text in rest:
-            if "=" not in text and not (values.items or values.wardrobe):
-                raise InputError(
-                    f"give a photo with its type, as in top={text}, or an item id with --items"
-                )
-        return {"outfit": [tuple(text.split("=", 1)) if "=" in text else text for text in rest]}
+        return {"outfit": rest}
     if rest or not values.items:
         raise InputError("--outfits goes with --items, and with no other outfit")
     known = {
         entry.item.id
         for path in (values.items, values.wardrobe)
         if path
-        for entry in read_items(Path(path))
+        for entry in read_items(Path(path), typed=False)
     }
     outfits = read_outfits(
         Path(values.outfits), known, annotated=False, least=1 if name == "complete" else 2
@@ -45,11 +43,24 @@ def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, list[A
     return {outfit.id: list(outfit.items) for outfit in outfits}
 
 
+def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
+    """An item's id, or else a photo with its type, which is empty if it is to be guessed."""
+    if items is not None and (clean(text) in items.number or clean(text) in items.left_out):
+        return text
+    if os.path.exists(os.path.expanduser(text)):
+        return "", text
+    if "=" in text:
+        kind, _, file = text.partition("=")
+        return kind, file
+    looks_like_a_file = Path(text).suffix.lower() in SUFFIXES
+    return ("", text) if items is None or looks_like_a_file else text
+
+
 def _catalog(
     name: str, stylist: Stylist, values: FlagValues, outfits: dict[str, list[Any]]
 ) -> Catalog | None:
     """Searches need the whole catalogue; the other commands, only what is worn."""
-    worn = {part for outfit in outfits.values() for part in outfit if isinstance(part, str)}
+    worn = {part for outfit in outfits.values() for part in map(clean, outfit)}
     only = None if name in _SEARCHES else worn
     if only is None and not (values.items or values.wardrobe):
         raise InputError(f"{name} needs candidates: give --items or --wardrobe")
@@ -63,6 +74,22 @@ def _catalog(
     for column, value in name_values("where", values.where):
         wanted[column].append(value)
     return sum(parts[1:], parts[0]).where(**wanted)
+
+
+def _of_garments(table: str, outfits: dict[str, list[Any]], items: Catalog) -> dict[str, list[Any]]:
+    """Leaves out, with a note, the outfits that hold a photo of no garment."""
+    spoiled = {
+        key: items.left_out[item]
+        for key, outfit in outfits.items()
+        for item in outfit
+        if item in items.left_out and item not in items.number
+    }
+    if spoiled:
+        causes = listings.some([f"{key!r} ({entry.refusal()})" for key, entry in spoiled.items()])
+        if len(spoiled) == len(outfits):
+            raise InputError(f"{table}: no outfit can be judged: {causes}")
+        listings.note(table, f"left out {len(spoiled):,} of its outfits: {causes}")
+    return {key: outfit for key, outfit in outfits.items() if key not in spoiled}
 
 
 def _options(name: str, values: FlagValues) -> dict[str, Any]:
@@ -97,8 +124,18 @@ def _serve(stylist: Stylist, items: Any, values: FlagValues) -> None:
     )
 
 
+def _describe(stylist: Stylist, values: FlagValues, rest: list[str]) -> None:
+    if bool(values.items) == bool(rest):
+        raise InputError("describe needs either --items, a folder or a table, or some photos")
+    given = values.items or [_part(text, None) for text in rest]
+    for result in stylist.describe(given, embeddings=values.embeddings):
+        printing.emit(result, values.json, printing.appearance)
+
+
 def run(name: str, values: FlagValues, rest: list[str]) -> None:
     stylist = Stylist.load(values.workdir, cache_dir=values.cache_dir)
+    if name == "describe":
+        return _describe(stylist, values, rest)
     stylist.run.scorer.check_aspect(values.aspect)
     if name == "swap" and not values.remove:
         raise InputError("swap needs --remove, the item to replace")
@@ -106,7 +143,11 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     items, options = _catalog(name, stylist, values, outfits), _options(name, values)
     if name == "serve":
         return _serve(stylist, items, values)
-    if name == "score" and values.outfits and items and not values.figure:
+    if not values.outfits:
+        outfits = {"outfit": [_part(text, items) for text in rest]}
+    elif items is not None:
+        outfits = _of_garments(values.outfits, outfits, items)
+    if name == "score" and values.outfits and items is not None and not values.figure:
         for key, result in zip(
             outfits, stylist.score_many(list(outfits.values()), items, **options), strict=True
         ):

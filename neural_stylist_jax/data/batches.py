@@ -7,6 +7,7 @@ import numpy as np
 from neural_stylist_jax.data import sampling, words
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset, codes
+from neural_stylist_jax.data.views import Views
 
 __all__ = ["Batch", "Batcher"]
 
@@ -31,6 +32,7 @@ class Batch(NamedTuple):
     rivals: Any  # [B, L] the outfits with some items replaced; equal to them where not
     step: Any  # Steps done.
     progress: Any  # The share of training done.
+    shifts: Any = None  # [N, features] to add to the features, as restaging would
 
 
 class Batcher:
@@ -45,10 +47,11 @@ class Batcher:
         sampler: sampling.Sampler,
         size: int,
         seed: int,
+        views: Views | None = None,
     ):
         outfits = dataset.split("train")
         self.rows, self.types, self.pools = rows, types, dataset.pools
-        self.sampler, self.size, self.seed = sampler, size, seed
+        self.sampler, self.size, self.seed, self.views = sampler, size, seed, views
         self.outfits = dataset.table(outfit.items for outfit in outfits)
         self.labels = np.array(
             [dataset.levels.index(o.label) if dataset.labelled else 0 for o in outfits]
@@ -93,20 +96,21 @@ class Batcher:
         return list(zip(np.split(order, starts[1:]), np.split(outfits, starts[1:]), strict=True))
 
     def batch(self, numbers: np.ndarray, outfits: np.ndarray, step: int, progress: float) -> Batch:
-        """`inputs` holds item numbers, so that each host can read just its own share."""
+        """`inputs` holds row numbers, so that each host can read just its own share."""
         rng = np.random.default_rng([self.seed, 1, step])
         mask, positive = outfits >= 0, self.positive[numbers]
         slots = self.sampler(rng, mask & positive[:, None], progress)
         rivals = sampling.replace(rng, outfits, slots, outfits[mask], self.pools, self.known)
         distinct = np.unique(outfits[mask])
         items = np.pad(distinct, (0, self.budget - len(distinct)), "edge")
+        shown, shifts = self.views.draw(rng, items) if self.views else (items, None)
 
         def pad(rows: np.ndarray) -> np.ndarray:
             return np.pad(rows, [(0, self.size - len(rows))] + [(0, 0)] * (rows.ndim - 1))
 
         return Batch(
-            inputs=items,
-            palettes=self.rows.take("palette", items),
+            inputs=shown,
+            palettes=self.rows.take("palette", shown),
             types=self.types[items],
             pools=self.pools[items],
             words=self.words[items],
@@ -119,4 +123,5 @@ class Batcher:
             rivals=pad(np.searchsorted(distinct, rivals).astype(np.int32)),
             step=np.int32(step),
             progress=np.float32(progress),
+            shifts=shifts,
         )

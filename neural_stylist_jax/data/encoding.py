@@ -13,7 +13,7 @@ from tqdm import tqdm
 from data_builders import images
 from neural_stylist_jax.data.cache import Cache, Rows
 from neural_stylist_jax.data.palettes import COLORS
-from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.data.photos import Change, Preprocessing
 from neural_stylist_jax.data.prefetch import prefetch
 
 __all__ = ["Encoder", "Photo", "encode"]
@@ -23,6 +23,7 @@ class Photo(NamedTuple):
     digest: str
     name: str  # For messages.
     read: Callable[[], bytes]
+    change: Change | None = None  # Made to the decoded image. The digest must cover it.
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str) -> "Photo":
@@ -51,11 +52,11 @@ class Encoder:
 
     @property
     def row(self) -> np.dtype:
-        return np.dtype([("inputs", self.output), ("palette", np.float32, (COLORS, 5))])
+        return np.dtype([("inputs", self.output), ("palette", "f4", (COLORS, 5)), ("empty", "i4")])
 
 
 def encode(photos: Sequence[Photo], encoder: Encoder, cache_dir: Path | None) -> Rows:
-    """Each photo's `inputs` and `palette`. With no `cache_dir`, nothing touches the disk."""
+    """An `Encoder.row` for each photo. With no `cache_dir`, nothing touches the disk."""
     if cache_dir is None:
         table = np.concatenate([np.empty(0, encoder.row), *(r for _, r in _run(photos, encoder))])
         return Rows(table, np.arange(len(table)))
@@ -84,14 +85,14 @@ def _run(photos: Sequence[Photo], encoder: Encoder) -> Iterator[tuple[Sequence[P
     size = 512 if many else 64
     workers = joblib.Parallel(-1 if many else 1, batch_size=8)
 
-    def load(start: int) -> tuple[Sequence[Photo], list[tuple[np.ndarray, np.ndarray]]]:
+    def load(start: int) -> tuple[Sequence[Photo], list[tuple[np.ndarray, np.ndarray, int]]]:
         chunk = photos[start : start + size]
         return chunk, workers(
-            joblib.delayed(encoder.preprocessing)(p.read(), p.name) for p in chunk
+            joblib.delayed(encoder.preprocessing)(p.read(), p.name, p.change) for p in chunk
         )
 
     for chunk, loaded in prefetch(load, range(0, len(photos), size)):
         rows = np.empty(len(chunk), encoder.row)
-        rows["inputs"] = encoder.apply(np.stack([pixels for pixels, _ in loaded]))
-        rows["palette"] = [colors for _, colors in loaded]
+        pixels, rows["palette"], rows["empty"] = zip(*loaded, strict=True)
+        rows["inputs"] = encoder.apply(np.stack(pixels))
         yield chunk, rows

@@ -1,6 +1,7 @@
 """From a source folder to a `Dataset`, and from its items to cached rows."""
 
 import collections
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from data_builders import make_builder
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
-from neural_stylist_jax.data.encoding import Encoder, encode
+from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 
 __all__ = ["encode_items", "load", "losses", "summary"]
 
@@ -24,13 +25,16 @@ def load(dataset: str, source: str, data_dir: Path, *, fold: int = -1, **options
 
 
 def encode_items(
-    dataset: Dataset, needed: np.ndarray, encoder: Encoder, cache_dir: Path | None
+    photos: Sequence[Photo],
+    numbers: np.ndarray,
+    count: int,
+    encoder: Encoder,
+    cache_dir: Path | None,
 ) -> Rows:
-    """A row for every item number. Only the `needed` are encoded; the rest are placeholders."""
-    rows = encode(dataset.photos(needed), encoder, cache_dir)
-    index = np.zeros(len(dataset.items), int)
-    index[needed] = np.arange(len(needed))
-    return rows.subset(index)
+    """`count` rows, with the photos' at `numbers`. The rest are placeholders."""
+    index = np.zeros(count, int)
+    index[numbers] = np.arange(len(numbers))
+    return encode(photos, encoder, cache_dir).subset(index)
 
 
 def losses(dataset: Dataset) -> dict[str, int]:

@@ -1,49 +1,12 @@
-"""The garment's outline and its five main colours: our reading of the paper's FoCo vector."""
+"""A garment's five main colours: our reading of the paper's FoCo vector."""
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
-__all__ = ["COLORS", "foreground", "palette", "to_rgb"]
+__all__ = ["COLORS", "cone", "palette", "to_rgb"]
 
 COLORS = 5
-_SIDE = 64
 _BINS = np.array([15, 8, 6])  # Hue, saturation, brightness.
-_Y, _X = np.mgrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j]
-_SURFACE = np.stack([_X**i * _Y**j for i in range(5) for j in range(5 - i)], -1)
-_RIM = np.maximum(abs(_X), abs(_Y)) > 0.95
-
-
-def _largest(channels: np.ndarray) -> np.ndarray:
-    """`max(-1)`, which NumPy is slow at over so short an axis."""
-    return np.maximum(np.maximum(channels[..., 0], channels[..., 1]), channels[..., 2])
-
-
-def foreground(image: Image.Image) -> np.ndarray:
-    """A 64 x 64 mask of the garment.
-
-    Backdrops are gradients and garments may be white, so no threshold on whiteness will do.
-    The garment is what sharp edges enclose, less whatever matches the smooth backdrop.
-    """
-    pixels = np.asarray(image.resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32)
-    down, across = np.gradient(pixels, axis=(0, 1))
-    slope = _largest(np.square(down) + np.square(across))
-    # Edges do not close around a garment that touches the frame, so far colours count too.
-    far = _largest(abs(pixels - np.median(pixels[_RIM], axis=0))) > 80
-    outline = ndimage.binary_fill_holes((slope > 3**2) | far)
-    behind = ~outline | (_RIM & ~far)
-    surface = _SURFACE[behind]
-    fit = np.linalg.solve(surface.T @ surface + 1e-6 * np.eye(15), surface.T @ pixels[behind])
-    distance = _largest(abs(pixels - _SURFACE @ fit))
-    inside = ndimage.binary_erosion(outline)
-    for mask in (inside & (distance > 30), inside & (distance > 4)):
-        if mask.sum() > max(0.4 * inside.sum(), 4):
-            return mask
-    # Mostly backdrop inside the outline: thin jewellery if it is bold, else white on white.
-    bold = distance > 30
-    if bold.sum() > max(0.15 * inside.sum(), 4):
-        return bold
-    return inside if inside.any() else np.ones_like(inside)
 
 
 def palette(image: Image.Image, mask: np.ndarray) -> np.ndarray:
@@ -71,3 +34,18 @@ def to_rgb(palettes: np.ndarray) -> np.ndarray:
     hue = np.arctan2(palettes[..., 1:2], palettes[..., :1]) * 3 / np.pi
     k = (np.array([5, 3, 1]) + hue) % 6
     return palettes[..., 3:4] * (1 - palettes[..., 2:3] * np.clip(np.minimum(k, 4 - k), 0, 1))
+
+
+def cone(rgb: np.ndarray) -> np.ndarray:
+    """Coordinates in which hue matters more than shade: cloth is duller than a colour's name."""
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    tint = np.stack([red - (green + blue) / 2, 0.866 * (green - blue)], -1)
+    chroma = np.linalg.norm(tint, axis=-1, keepdims=True)
+    return np.concatenate(
+        [
+            tint / (chroma + 0.15),
+            0.6 * rgb.max(-1, keepdims=True),
+            0.6 * rgb.min(-1, keepdims=True),
+        ],
+        -1,
+    )

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from data_builders.catalog_files import KINDS, read_questions, type_name
-from data_builders.errors import InputError
+from data_builders.errors import InputError, unknown
 from data_builders.prepared import open_prepared
-from neural_stylist_jax.data import loading
+from neural_stylist_jax.data import loading, restaging, views
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
@@ -57,6 +57,7 @@ def embed_items(
     needed: np.ndarray,
     places: Places,
     type_map: Mapping[str, str] | None = None,
+    restage: str = "",
 ) -> Embedded:
     """The data set's items as the run sees them. Only the `needed` are encoded."""
     renamed = {type_name(old): type_name(new) for old, new in (type_map or {}).items()}
@@ -67,9 +68,11 @@ def embed_items(
         raise InputError(
             f"{error} Map the data's types to these with --type_map=theirs:ours."
         ) from None
-    return run.scorer.embed(
-        loading.encode_items(dataset, needed, run.encoder, places.cache), types, needed
-    )
+    photos = dataset.photos(needed)
+    if restage:
+        photos = [views.restaged(photo, restage, "test") for photo in photos]
+    rows = loading.encode_items(photos, needed, len(types), run.encoder, places.cache)
+    return run.embed(rows, types, needed)
 
 
 def evaluate(
@@ -83,17 +86,21 @@ def evaluate(
     aspect: str = "overall",
     rule: str = "integrated",
     retrieval: bool = False,
+    restage: str = "",
     predictions: str = "",
     places: Places = Places(),
     **data: Any,
 ) -> dict[str, Any]:
     """Each metric from 0 to 1, and under `details` its chance level, interval and count.
 
+    `restage` shows every photo in another view: `crop`, `white` or `home`.
     `data` is `open_data`'s: `dataset`, `source`, `photos` and `skip_missing`.
     """
     run = Run.open(workdir)
     manifest, scorer = run.manifest, run.scorer
     scorer.check_aspect(aspect)
+    if restage and restage not in restaging.VIEWS:
+        raise unknown("view", restage, restaging.VIEWS)
     if retrieval and not scorer.has_pair_space:
         raise InputError(
             f"--retrieval needs a model with a pair space, and {manifest.config.model} has none"
@@ -111,7 +118,7 @@ def evaluate(
     needed = asked.items
     if retrieval:  # The split's own items come first in a pool.
         needed = np.concatenate([needed, np.setdiff1d(dataset.positives("train"), [-1, *needed])])
-    items = embed_items(run, dataset, needed, places, type_map)
+    items = embed_items(run, dataset, needed, places, type_map, restage)
 
     found = {}
     if len(asked.outfits):
@@ -136,7 +143,8 @@ def evaluate(
         found["diagnosis"] = answers.diagnosis(levels, factors, asked)
     if predictions:
         _write(Path(predictions), asked, found)
-    return {"split": split} | _report(asked, found) | {"left_out": loading.losses(dataset)}
+    heading = {"split": split, "restage": restage or None}
+    return heading | _report(asked, found) | {"left_out": loading.losses(dataset)}
 
 
 def _report(asked: Questions, found: dict[str, answers.Answers]) -> dict[str, Any]:

@@ -7,14 +7,15 @@ import numpy as np
 __all__ = ["expected_error", "fit", "log_odds", "probabilities", "score"]
 
 
-def fit(outputs: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 1) -> np.ndarray:
     """A matrix [K + 1, classes], bias last, by logistic regression."""
     from sklearn.linear_model import LogisticRegression  # Slow to import; scoring needs none.
 
     mean, spread = outputs.mean(0, dtype=float), outputs.std(0, dtype=float) + 1e-6
     # One average outfit of each level keeps a level that validation lacks possible.
     x = np.concatenate([(outputs - mean) / spread, np.zeros((classes, len(mean)))])
-    model = LogisticRegression(max_iter=500).fit(x, np.concatenate([labels, np.arange(classes)]))
+    model = LogisticRegression(C=1 / penalty, max_iter=500)
+    model.fit(x, np.concatenate([labels, np.arange(classes)]))
     matrix = np.vstack(
         [model.coef_.T / spread[:, None], model.intercept_ - model.coef_ @ (mean / spread)]
     )

@@ -27,7 +27,8 @@ def make_encoder(backbone: Backbone, source: str | Any, preprocessing: Preproces
 
     @functools.cache
     def variables() -> Any:
-        return jax.device_put(weights.load(backbone, source) if named else source)
+        loaded = weights.load(backbone, source) if named else source
+        return weights.on_device(loaded, backbone.dtype)
 
     def apply(pixels: np.ndarray) -> np.ndarray:
         run = functools.partial(_features, backbone, variables())

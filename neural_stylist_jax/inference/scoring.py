@@ -1,6 +1,7 @@
 """A trained network at work on arrays: embed items once, then score rows of indices."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,9 +16,12 @@ from neural_stylist_jax.losses.objective import Verdict
 from neural_stylist_jax.models import PairModel
 from neural_stylist_jax.models.network import Network
 
-__all__ = ["ASPECTS", "Embedded", "Scorer", "judge"]
+__all__ = ["ASPECTS", "CHUNK", "Embedded", "Scorer", "judge"]
 
 ASPECTS = ("overall", "color")
+CHUNK = (
+    64  # Items embedded at once. There is one size, so that an item rounds alike in any company.
+)
 
 
 class Embedded(NamedTuple):
@@ -81,18 +85,27 @@ class Scorer:
         if aspect not in self.calibration:
             raise InputError("this run's model has no colour aspect. mlcc and stylist have one.")
 
-    def embed(self, rows: Rows, types: np.ndarray, needed: np.ndarray | None = None) -> Embedded:
-        """Embeds the `needed` rows, or all. The others are left zero."""
+    def embed(
+        self,
+        rows: Rows,
+        types: np.ndarray,
+        needed: np.ndarray | None = None,
+        features: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> Embedded:
+        """Embeds the `needed` rows, or all. The others are left zero.
+
+        `features` gives those to use for some row numbers, in place of the rows' own.
+        """
+        features = features or functools.partial(rows.take, "inputs")
 
         def chunk(index: np.ndarray) -> Any:
-            inputs = rows.take("inputs", index), rows.take("palette", index), types[index]
+            inputs = features(index), rows.take("palette", index), types[index]
             return _embed(self.network, self.variables, *inputs)
 
-        # One chunk size, so that an item rounds alike in any company.
-        found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (64,))
+        found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (CHUNK,))
         if needed is None:
             return Embedded(found, types)
-        tables = {name: np.zeros((len(rows), x.shape[1]), x.dtype) for name, x in found.items()}
+        tables = {name: np.zeros((len(types), x.shape[1]), x.dtype) for name, x in found.items()}
         for name, table in tables.items():
             table[needed] = found[name]
         return Embedded(tables, types)

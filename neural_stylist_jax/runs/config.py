@@ -71,6 +71,16 @@ class Config:
         None, "Backbone weights: a hub id, a folder, or none.", where=True
     )
     image_size: int = _setting(224, "Side of the backbone's input, in pixels.", least=32)
+    framing: str | None = _setting(
+        None,
+        "Crop to the garment (the default on plain backdrops), or squash as the papers do.",
+        choices=("garment", "squash"),
+    )
+    views: int | None = _setting(
+        None,
+        "Restage up to this many training photos (4096), so that staging does not count."
+        " 0 trains and scores as the papers do.",
+    )
     finetune: bool = _setting(False, "Train the backbone too.")
     batch_norm: bool | None = _setting(None, "When fine-tuning, also update batch statistics.")
     augment: tuple[str, ...] = _setting(
@@ -96,8 +106,13 @@ class Config:
     )
     precision: str | None = _setting(
         None,
-        "Of the backbone; bfloat16 except on CPU.",
+        "Of the backbone; by default the faster on this machine.",
         choices=("float32", "bfloat16"),
         where=True,
     )
     save_every: float = _setting(60.0, "Seconds between checkpoints.", where=True)
+
+    @property
+    def corrects_staging(self) -> bool:
+        """The correction is fitted before training, so features must keep their meaning."""
+        return bool(self.views) and not self.batch_norm

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import typing
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,6 +20,7 @@ __all__ = ["make_backbone", "make_model", "make_objective", "resolve"]
 _DEFAULTS = {
     "satl": False,
     "backbone": "resnet50",
+    "views": 4096,
     "epochs": 20,
     "batch_size": 256,
     "learning_rate": 2e-3,
@@ -49,6 +51,15 @@ def _check(config: Config) -> None:
         )
 
 
+def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
+    if jax.default_backend() != "cpu":
+        return "bfloat16"
+    cpu = Path("/proc/cpuinfo")
+    has_instructions = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    gains = has_instructions and backbone.fast_in_bfloat16 and not finetune
+    return "bfloat16" if gains else "float32"
+
+
 def resolve(config: Config, outfits: int = 10**9) -> Config:
     """Checks the settings and fills in those left open, for so many training outfits."""
     _check(config)
@@ -63,6 +74,7 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
     largest = 32 if config.finetune and not scratch else defaults["batch_size"]
     defaults |= {
         "weights": weights,
+        "precision": _faster_precision(BACKBONES[name], config.finetune),
         "batch_size": min(largest, max(outfits // _MIN_STEPS, 16)),
         "batch_norm": config.finetune and scratch,
         "backbone_rate": 1.0 if scratch else 0.01,
@@ -123,5 +135,4 @@ def make_objective(config: Config, model: OutfitModel) -> Objective:
 
 
 def make_backbone(config: Config) -> Backbone:
-    precision = config.precision or ("float32" if jax.default_backend() == "cpu" else "bfloat16")
-    return BACKBONES[str(config.backbone)](dtype=precision)
+    return BACKBONES[str(config.backbone)](dtype=config.precision)

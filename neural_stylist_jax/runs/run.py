@@ -7,29 +7,43 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from data_builders.errors import InputError, malformed, unknown
 from data_builders.tables import read_json
 from neural_stylist_jax.backbones import BACKBONES
+from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.encoding import Encoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
-from neural_stylist_jax.inference.scoring import Scorer
+from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.inference.stand_ins import StandIns
 from neural_stylist_jax.models import Spec
 from neural_stylist_jax.models.network import Network
+from neural_stylist_jax.recognition.familiarity import Familiarity
+from neural_stylist_jax.recognition.recognizer import Recognizer
 from neural_stylist_jax.runs import recipes, storage
 from neural_stylist_jax.runs.config import Config
 
 __all__ = ["FORMAT", "Manifest", "Run", "photo_keys"]
 
-FORMAT = 1
+FORMAT = 2
 
 
 def photo_keys(digests: Iterable[str]) -> np.ndarray:
     """Digests cut to 64 bits."""
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 squashed photos, restaged none, and left the precision to the machine."""
+    by_machine = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    precision = stored["config"]["precision"] or by_machine
+    return stored | {
+        "config": stored["config"] | {"framing": "squash", "views": 0, "precision": precision},
+        "preprocessing": stored["preprocessing"] | {"framing": "squash"},
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +72,8 @@ class Manifest:
                 raise InputError(
                     f"{folder} has format {stored['format']}: upgrade neural_stylist_jax to open it"
                 )
+            if stored["format"] == 1:
+                stored = _from_format_1(stored)
             settings: dict[str, Any] = {
                 k: tuple(v) if isinstance(v, list) else v for k, v in stored["config"].items()
             }
@@ -87,7 +103,7 @@ class Manifest:
     def network(self) -> Network:
         widths = BACKBONES[str(self.config.backbone)].widths
         spec = Spec(len(self.types), len(self.levels), widths, len(self.vocabulary), self.labelled)
-        return Network(recipes.make_model(self.config, spec))
+        return Network(recipes.make_model(self.config, spec), self.config.corrects_staging)
 
     def type_numbers(self, names: Sequence[str], where: Sequence[str] = ()) -> np.ndarray:
         number = {name: n for n, name in enumerate(self.types)}
@@ -112,6 +128,7 @@ class Run:
     seen: np.ndarray  # The `photo_keys` of the training items.
     validation: dict[str, float]
     backbone: Any  # Its variables, or None where the manifest names them on the hub.
+    recognizer: Recognizer | None  # None in format 1.
 
     @classmethod
     def open(cls, workdir: Path | str) -> "Run":
@@ -131,6 +148,7 @@ class Run:
             stored["seen"],
             figures,
             stored.get("backbone"),
+            Recognizer.from_tree(stored["recognizer"]) if "recognizer" in stored else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -141,12 +159,34 @@ class Run:
             "seen": self.seen,
             "validation": self.validation,
         }
-        storage.write_tree(
-            folder / "model", tree | ({"backbone": self.backbone} if self.backbone else {})
-        )
+        if self.backbone:
+            tree["backbone"] = self.backbone
+        if self.recognizer:
+            tree["recognizer"] = self.recognizer.to_tree()
+        storage.write_tree(folder / "model", tree)
 
     @functools.cached_property
     def encoder(self) -> Encoder:
         manifest = self.manifest
         backbone = recipes.make_backbone(manifest.config)
         return make_encoder(backbone, self.backbone or manifest.weights, manifest.preprocessing)
+
+    @functools.cached_property
+    def familiarity(self) -> Familiarity | None:
+        if not self.recognizer:
+            return None
+        return Familiarity(
+            self.scorer, self.recognizer.references, bool(self.manifest.config.views)
+        )
+
+    def embed(
+        self,
+        rows: Rows,
+        types: np.ndarray,
+        needed: np.ndarray | None = None,
+        familiarity: np.ndarray | None = None,
+    ) -> Embedded:
+        """The `needed` rows, or all, as this run judges them. See `Familiarity.embed`."""
+        if not self.familiarity:
+            return self.scorer.embed(rows, types, needed)
+        return self.familiarity.embed(rows, types, needed, familiarity)

@@ -14,6 +14,7 @@ import uvicorn
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
+from PIL import ImageOps
 
 from data_builders import images
 from data_builders.errors import InputError
@@ -62,6 +63,11 @@ def _answer(stylist: Stylist, catalog: Catalog, use: str, request: schemas.Check
     return getattr(stylist, use)(worn, catalog, **options)
 
 
+def _describe(stylist: Stylist, uploads: list[schemas.Upload]) -> Any:
+    photos = [(upload.type, upload.data()) for upload in uploads]
+    return stylist.describe(photos, ids=[upload.item_id for upload in uploads])
+
+
 def _refuse(detail: str) -> Response:
     return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
 
@@ -106,6 +112,7 @@ def make_app(
             "usual": stylist.run.manifest.shapes[0],
             "levels": stylist.levels,
             "aspects": list(stylist.run.scorer.calibration),
+            "guesses_types": stylist.run.recognizer is not None,
             "filters": filters,
         }
 
@@ -137,6 +144,11 @@ def make_app(
             raise InputError(f"the photo of {item_id!r} can no longer be read") from None
         return Response(file.getvalue(), media_type="image/jpeg")
 
+    @app.post("/api/describe", response_model=list[schemas.Appearance])
+    async def describe(request: schemas.Describe) -> Any:
+        """The type, colour and familiarity of each upload. One of no garment has no type."""
+        return await asyncio.wrap_future(worker.submit(_describe, stylist, request.uploads))
+
     def add_use(use: str, request_type: Any, reply_type: Any) -> None:
         async def endpoint(request: request_type) -> Any:
             return await asyncio.wrap_future(worker.submit(_answer, stylist, catalog, use, request))
@@ -157,7 +169,10 @@ def make_app(
 def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
     """Compiles what requests will need, and lays out every shelf."""
     first = catalog.entries[0]
-    stylist.photos([(first.type, first.read())])
+    # Inverted, it is unfamiliar, as a visitor's photo is, and so takes the longer path.
+    file = io.BytesIO()
+    ImageOps.invert(images.decode(first.read())).save(file, "JPEG")
+    stylist.describe([(first.type, file.getvalue())])
     for aspect in stylist.run.scorer.calibration:
         for size in (2, 7):
             worn = catalog.take(np.arange(size) % len(catalog))

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,6 +19,9 @@ MAX_COUNT = 20
 
 Name = Annotated[str, Field(max_length=500)]
 Count = Annotated[int, Field(ge=1, le=MAX_COUNT, description="How many outfits to offer.")]
+Familiarity = Annotated[
+    float | None, Field(description="From 1, like the training photos, to 0. Null in format 1.")
+]
 
 
 class _Request(BaseModel):
@@ -28,7 +32,7 @@ class Upload(_Request):
     """A photo. It is used for this request and then forgotten."""
 
     item_id: Name = Field(description="Your name for it in the reply.")
-    type: Name
+    type: Name = Field("", description="Left out, it is guessed from the photo.")
     photo: str = Field(description="The image file, in base64.")
 
     def data(self) -> bytes:
@@ -38,6 +42,10 @@ class Upload(_Request):
             return base64.b64decode(self.photo)
         except (binascii.Error, ValueError):
             raise InputError(f"{self.item_id}: the photo is not base64") from None
+
+
+class Describe(_Request):
+    uploads: list[Upload] = Field(max_length=MAX_ITEMS + MAX_WARDROBE)
 
 
 class Check(_Request):
@@ -90,14 +98,26 @@ class Cart(Check):
 class Item(BaseModel):
     item_id: str
     type: str
+    type_guessed: bool
     title: str
     owned: bool
+    familiarity: Familiarity
+
+
+class Appearance(BaseModel):
+    item_id: str
+    type: str | None
+    type_guessed: bool
+    color: str | None
+    familiarity: Familiarity
+    instead: str | None = Field(description="What the photo shows, if no garment.")
 
 
 class Verdict(BaseModel):
     score: float
     level: str
     probabilities: dict[str, float]
+    items: Sequence[Item]
 
 
 class Blamed(Item):
@@ -134,7 +154,6 @@ class Repair(BaseModel):
 
 
 class Offer(Verdict):
-    items: list[Item]
     missing: list[str]
 
 
@@ -143,4 +162,5 @@ class Info(BaseModel):
     usual: list[str]  # The commonest shape of outfit.
     levels: list[str]
     aspects: list[str]
+    guesses_types: bool
     filters: dict[str, list[str]]

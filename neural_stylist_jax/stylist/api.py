@@ -94,11 +94,8 @@ class Stylist(Critic):
             lacking = collections.Counter(kinds) - collections.Counter(
                 outfit.embedded.types.tolist()
             )
-            notes = {
-                "items": [e.describe() for e in outfit.entries],
-                "missing": [self.types[k] for k in lacking.elements()],
-            }
-            results.append(self.score(outfit, aspect=aspect) | notes)
+            missing = [self.types[kind] for kind in lacking.elements()]
+            results.append(self.score(outfit, aspect=aspect) | {"missing": missing})
         return sorted(results, key=lambda result: -result["score"])
 
     def _search(self, items: Catalog, aspect: str, count: int) -> Search:

@@ -2,14 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from data_builders.errors import unknown
+from data_builders.errors import InputError, unknown
 from data_builders.images import read_bytes
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.inference.scoring import Embedded
@@ -26,12 +26,37 @@ class Entry(NamedTuple):
     group: str = ""
     owned: bool = False
     columns: dict[str, str] = {}  # Its row of the table.
+    type_guessed: bool = False
+    familiarity: float | None = None  # None from a format-1 run.
+    color: str = ""
+    instead: str = ""  # What the photo shows, if no garment.
 
     def read(self) -> bytes:
         return self.photo if isinstance(self.photo, bytes) else read_bytes(self.photo)
 
     def describe(self) -> dict[str, Any]:
-        return {"item_id": self.id, "type": self.type, "title": self.title, "owned": self.owned}
+        return {
+            "item_id": self.id,
+            "type": self.type,
+            "type_guessed": self.type_guessed,
+            "title": self.title,
+            "owned": self.owned,
+            "familiarity": self.familiarity,
+        }
+
+    def appearance(self) -> dict[str, Any]:
+        garment = not self.instead
+        return {
+            "item_id": self.id,
+            "type": self.type if garment else None,
+            "type_guessed": self.type_guessed and garment,
+            "color": self.color if garment else None,
+            "familiarity": self.familiarity,
+            "instead": self.instead or None,
+        }
+
+    def refusal(self) -> str:
+        return f"{self.id} shows no garment: it looks like {self.instead}"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,6 +67,7 @@ class Catalog:
     embedded: Embedded
     palettes: np.ndarray
     offered: np.ndarray  # Whether search may return the item. Any item may be worn.
+    left_out: Mapping[str, Entry] = dataclasses.field(default_factory=dict)  # No garments, by id.
     _shelves: dict[int, "Shelf"] = dataclasses.field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -58,14 +84,34 @@ class Catalog:
             Embedded.join(*(part.embedded for part in parts)),
             np.concatenate([part.palettes for part in parts]),
             np.concatenate([part.offered for part in parts]),
+            {name: entry for part in parts for name, entry in part.left_out.items()},
         )
 
     def take(self, numbers: Iterable[int]) -> "Catalog":
         index = np.fromiter(numbers, int)
         entries = [self.entries[n] for n in index]
         return Catalog(
-            entries, self.embedded.take(index), self.palettes[index], self.offered[index]
+            entries,
+            self.embedded.take(index),
+            self.palettes[index],
+            self.offered[index],
+            self.left_out,
         )
+
+    def garments(self) -> "Catalog":
+        """With the photos of no garment moved to `left_out`."""
+        strays = {entry.id: entry for entry in self.entries if entry.instead}
+        if not strays:
+            return self
+        kept = self.take(n for n, entry in enumerate(self.entries) if not entry.instead)
+        return dataclasses.replace(kept, left_out=strays)
+
+    def save_embeddings(self, path: Path) -> None:
+        """A NumPy archive: `item_id`, and `embedding` with the model's spaces side by side."""
+        spaces = [x for _, x in sorted(self.embedded.embeddings.items())]
+        ids = np.array([entry.id for entry in self.entries], str)
+        with path.open("wb") as file:
+            np.savez(file, item_id=ids, embedding=np.concatenate(spaces, 1))
 
     @functools.cached_property
     def number(self) -> dict[str, int]:
@@ -73,6 +119,8 @@ class Catalog:
 
     def find(self, item: str) -> int:
         if (name := clean(item)) not in self.number:
+            if name in self.left_out:
+                raise InputError(self.left_out[name].refusal())
             raise unknown("item", name, self.number)
         return self.number[name]
 

@@ -33,13 +33,16 @@ class Critic(Reader):
 
     def _verdicts(self, items: Catalog, outfits: np.ndarray, aspect: str) -> list[Result]:
         chances = self.run.scorer.probabilities(items.embedded, outfits, aspect)
+        described = {n: items.entries[n].describe() for n in np.setdiff1d(outfits, -1).tolist()}
         return [
             {
                 "score": score,
                 "level": self.levels[best],
                 "probabilities": dict(zip(self.levels, row, strict=True)),
+                "items": [described[n].copy() for n in outfit if n >= 0],
             }
-            for score, best, row in zip(
+            for outfit, score, best, row in zip(
+                outfits.tolist(),
                 calibration.score(chances).tolist(),
                 chances.argmax(1).tolist(),
                 chances.tolist(),
@@ -50,7 +53,7 @@ class Critic(Reader):
     def score(
         self, outfit: Outfit, items: Catalog | None = None, *, aspect: str = "overall"
     ) -> Result:
-        """`score` from 0 to 1, the most likely `level`, and each level's calibrated probability."""
+        """`score` from 0 to 1, the likeliest `level`, each level's probability, and the `items`."""
         worn = self.wear(outfit, items)
         return self._verdicts(worn, np.arange(len(worn))[None], aspect)[0]
 

@@ -7,28 +7,13 @@ import numpy as np
 from PIL import ImageColor
 
 from data_builders.errors import InputError
-from neural_stylist_jax.data.palettes import to_rgb
+from neural_stylist_jax.data.palettes import cone, to_rgb
 from neural_stylist_jax.stylist.catalog import Catalog
 
 __all__ = ["in_color", "similar_to"]
 
 Narrow = Callable[[int, np.ndarray], np.ndarray]
 _NEAREST = 24
-
-
-def _cone(rgb: np.ndarray) -> np.ndarray:
-    """Coordinates in which hue matters more than shade: cloth is duller than a colour's name."""
-    red, green, blue = np.moveaxis(rgb, -1, 0)
-    tint = np.stack([red - (green + blue) / 2, 0.866 * (green - blue)], -1)
-    chroma = np.linalg.norm(tint, axis=-1, keepdims=True)
-    return np.concatenate(
-        [
-            tint / (chroma + 0.15),
-            0.6 * rgb.max(-1, keepdims=True),
-            0.6 * rgb.min(-1, keepdims=True),
-        ],
-        -1,
-    )
 
 
 def in_color(catalog: Catalog, color: str, kind: int) -> Narrow:
@@ -40,13 +25,13 @@ def in_color(catalog: Catalog, color: str, kind: int) -> Narrow:
         raise InputError(
             f"unknown colour {color!r}. Give a CSS name like navy, or hex like #1f3a5f."
         )
-    wanted = _cone(np.array(ImageColor.getrgb(name)) / 255)
+    wanted = cone(np.array(ImageColor.getrgb(name)) / 255)
 
     def narrow(asked: int, numbers: np.ndarray) -> np.ndarray:
         if asked != kind:
             return numbers
         palettes = catalog.palettes[numbers]
-        near = np.exp(-np.square(_cone(to_rgb(palettes)) - wanted).sum(-1) / 0.15)
+        near = np.exp(-np.square(cone(to_rgb(palettes)) - wanted).sum(-1) / 0.15)
         match = (near * palettes[..., 4]).sum(1) / palettes[..., 4].sum(1)
         return numbers[match > max(0.25, 0.7 * match.max(initial=0))]
 

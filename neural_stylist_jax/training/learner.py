@@ -22,6 +22,8 @@ class Learner(nn.Module):
     def __call__(self, features: Array, batch: Batch) -> tuple[Array, dict[str, Array]]:
         network, outfits, mask, labels = self.network, batch.outfits, batch.mask, batch.labels
         present = batch.present if self.moving_statistics else None
+        if batch.shifts is not None:
+            features += batch.shifts
         embeddings = network.embed(features, batch.palettes, batch.types, present, train=True)
         if not network.model.spec.labelled:
             # One pass for both, or batch norm would tell the model which are the negatives.

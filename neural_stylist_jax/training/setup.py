@@ -10,17 +10,19 @@ import jax
 import numpy as np
 from flax import traverse_util
 
+from data_builders import images
 from data_builders.errors import InputError
 from neural_stylist_jax.backbones import weights
-from neural_stylist_jax.data import loading, words
+from neural_stylist_jax.data import loading, outlines, views, words
 from neural_stylist_jax.data.batches import Batcher
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
-from neural_stylist_jax.data.encoding import Encoder
+from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.data.sampling import SAMPLERS
 from neural_stylist_jax.evaluation.questions import make_questions
 from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.layers import correction
 from neural_stylist_jax.runs import recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.run import Manifest, Run
@@ -31,13 +33,17 @@ __all__ = ["Setup"]
 
 _SAMPLE = {False: 20_000, True: 256}  # Items behind the feature statistics, by `finetune`.
 _INHERITED = ("model", "option", "backbone", "image_size")
+_KEPT_ON_RESUMING = ("framing", "views", "precision")
 
 
 class Setup:
     """Making one is cheap and checks the input. Encoding waits until `rows` is needed."""
 
-    def __init__(self, config: Config, places: Places, pinned: str = ""):
-        """`pinned` is the hub revision that an unfinished run began with."""
+    def __init__(self, config: Config, places: Places, begun: Manifest | None = None):
+        """`begun` is the manifest already in the run's folder. It decides what is left open."""
+        if begun:
+            unset = [name for name in _KEPT_ON_RESUMING if getattr(config, name) is None]
+            config = dataclasses.replace(config, **{n: getattr(begun.config, n) for n in unset})
         self.places, self.parent = places, Run.open(config.init_from) if config.init_from else None
         if self.parent:
             config = _inherit(config, self.parent.manifest.config)
@@ -57,15 +63,21 @@ class Setup:
             for n in ("source", "photos")
             if (p := getattr(config, n))
         }
-        self.config = recipes.resolve(
-            dataclasses.replace(config, **paths), len(dataset.split("train"))
-        )
-        self.backbone = recipes.make_backbone(self.config)
-        self.weights = self._first_weights(pinned)
         self.training = dataset.table(outfit.items for outfit in dataset.split("train"))
         self.worn = self.training[self.training >= 0]
+        self.sample = views.evenly(dataset, np.unique(self.worn))
+        framing = config.framing or _suitable_framing(dataset.photos(self.sample[:64]))
+        self.config = recipes.resolve(
+            dataclasses.replace(config, **paths, framing=framing), len(self.training)
+        )
+        self.backbone = recipes.make_backbone(self.config)
+        self.weights = self._first_weights(begun.weights if begun else "")
         self.questions = self._validation_questions()
-        self.manifest = self._manifest()
+        self.restaged = self.sample[: self.config.views]
+        # Their views follow the items in `rows`.
+        self.view_rows = len(dataset.items) + np.arange(len(self.restaged))
+        preprocessing = Preprocessing(config.image_size, framing)
+        self.manifest = self._manifest(begun.preprocessing if begun else preprocessing)
         number = {name: n for n, name in enumerate(self.manifest.types)}
         self.types = np.array([number.get(item.type, 0) for item in dataset.items], np.int32)
 
@@ -100,7 +112,7 @@ class Setup:
             raise too_few
         return questions
 
-    def _manifest(self) -> Manifest:
+    def _manifest(self, preprocessing: Preprocessing) -> Manifest:
         dataset, config = self.dataset, self.config
         trained = [dataset.items[n] for n in np.unique(self.worn)]
         records: Any = (*dataset.prepared.outfits, *dataset.prepared.questions)
@@ -119,7 +131,7 @@ class Setup:
             if isinstance(self.weights, str)
             else weights.fingerprint(self.weights),
             parent=weights.fingerprint(self.parent.scorer.variables) if self.parent else "",
-            preprocessing=Preprocessing(config.image_size),
+            preprocessing=preprocessing,
             levels=list(dataset.levels),
             labelled=dataset.labelled,
             types=types,
@@ -130,7 +142,7 @@ class Setup:
 
     @functools.cached_property
     def rows(self) -> Rows:
-        """Features, or pixels when fine-tuning, of the training and validation items."""
+        """Features, or pixels when fine-tuning, of training and validation items and of views."""
         preprocessing = self.manifest.preprocessing
         encoder = (
             Encoder.of_pixels(preprocessing)
@@ -138,18 +150,44 @@ class Setup:
             else self._encoder(self.weights)
         )
         needed = np.union1d(self.worn, self.questions.items)
-        return loading.encode_items(self.dataset, needed, encoder, self.places.cache)
+        photos, numbers = self._with_views(needed), np.concatenate([needed, self.view_rows])
+        count = len(self.dataset.items) + len(self.view_rows)
+        return loading.encode_items(photos, numbers, count, encoder, self.places.cache)
+
+    def _with_views(self, items: np.ndarray) -> list[Photo]:
+        """The photos of these items, and then all the views."""
+        restaged = map(views.for_training, self.dataset.photos(self.restaged))
+        return [*self.dataset.photos(items), *restaged]
+
+    @functools.cached_property
+    def _before_and_after(self) -> list[np.ndarray]:
+        """Under the first weights: the features of the restaged items, and those of their views."""
+        rows = encode(
+            self._with_views(self.restaged), self._encoder(self.weights), self.places.cache
+        )
+        return np.split(rows.take("inputs"), 2)
+
+    def _views(self) -> views.Views | None:
+        if not self.config.views:
+            return None
+        row = np.full(len(self.dataset.items), -1)
+        row[self.restaged] = self.view_rows
+        if not self.config.corrects_staging:
+            return views.Views(row, None)
+        before, after = self._before_and_after
+        return views.Views(row, after - before)
 
     def _encoder(self, source: Any) -> Encoder:
         return make_encoder(self.backbone, source, self.manifest.preprocessing)
 
     def features(self, backbone: Any, needed: np.ndarray) -> Rows:
-        """Rows of features under these backbone variables, valid for the `needed` items."""
+        """Rows of features under these backbone variables, valid at the sorted `needed`."""
         if not self.config.finetune:
             return self.rows
         encoder = self._encoder(backbone)
         table = np.empty(len(needed), encoder.row)
-        table["palette"] = self.rows.take("palette", needed)
+        for field in ("palette", "empty"):
+            table[field] = self.rows.take(field, needed)
         for start in range(0, len(needed), 512):
             table["inputs"][start : start + 512] = encoder.apply(
                 self.rows.take("inputs", needed[start : start + 512])
@@ -178,6 +216,7 @@ class Setup:
             sampler,
             size,
             self.config.seed,
+            self._views(),
         )
 
     def first_state(self) -> State:
@@ -210,6 +249,10 @@ class Setup:
                 "mean": features.mean(0),
                 "var": features.var(0),
             }
+        if self.config.corrects_staging:
+            stats["learner"]["network"]["correction"] = self._correction(
+                stats["learner"]["network"]
+            )
         if backbone:
             params["backbone"], stats["backbone"] = (
                 backbone["params"],
@@ -217,6 +260,18 @@ class Setup:
             )
         shapes = jax.eval_shape(self.step.optimizer.init, params)
         return State(params, stats, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+
+    def _correction(self, stats: Any) -> dict[str, np.ndarray]:
+        standardized = functools.partial(
+            self.manifest.network.apply, {"batch_stats": stats}, method="standardized"
+        )
+        return correction.fit(*(np.asarray(standardized(x)) for x in self._before_and_after))
+
+
+def _suitable_framing(photos: list[Photo]) -> str:
+    """Where backdrops are busy, as in a street, a crop might leave out the very item."""
+    plain = [outlines.find(images.decode(p.read(), p.name, side=256)).plain for p in photos]
+    return "garment" if np.mean(plain) >= 0.5 else "squash"
 
 
 def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:

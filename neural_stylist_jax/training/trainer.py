@@ -13,10 +13,14 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from data_builders.errors import InputError
+from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data import loading
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.inference.stand_ins import collect
+from neural_stylist_jax.recognition.familiarity import Familiarity
+from neural_stylist_jax.recognition.phrases import Phrases, encode_lexicon
+from neural_stylist_jax.recognition.recognizer import Recognizer
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.run import Manifest, Run, photo_keys
 from neural_stylist_jax.training import loop
@@ -27,6 +31,7 @@ from neural_stylist_jax.training.step import State
 __all__ = ["train"]
 
 _STAND_IN_POOL = 20_000  # Wearings to choose stand-ins from.
+_REFERENCES = 4096  # Training items to compare a new photo with.
 
 
 def train(config: Config, workdir: Path | str, places: Places = Places()) -> dict[str, float]:
@@ -35,21 +40,25 @@ def train(config: Config, workdir: Path | str, places: Places = Places()) -> dic
     Returns the validation figures of the weights that were kept.
     """
     folder, leader = Path(workdir).expanduser(), jax.process_index() == 0
-    pinned = Manifest.read(folder).weights if (folder / "run.json").exists() else ""
-    setup = Setup(config, places, pinned)
+    setup = Setup(config, places, Manifest.read(folder) if (folder / "run.json").exists() else None)
     for what, count in loading.losses(setup.dataset).items():
         print(f"Left out: {count:,} {what}", file=sys.stderr)
     if _finished(folder, setup.manifest):
         return Run.open(folder).validation
     form = FORMS[config.parallel](setup.step, jax.devices())
+    phrases = _phrases(setup)  # Before the slow work, since it may need the hub.
     start = setup.first_state()
 
     def validate(state: State) -> dict[str, float]:
-        return _figures(setup, *_calibrated(setup, state, setup.questions.items))
+        scorer, needed = _scorer(setup, state), setup.questions.items
+        items = scorer.embed(
+            setup.features(_variables(state, "backbone"), needed), setup.types, needed
+        )
+        return _figures(setup, _calibrated(setup, scorer, items), items)
 
     with _claim(folder, setup.manifest) if leader else contextlib.nullcontext():
         best = loop.fit(setup.config, folder, form, setup.batcher, start, validate)
-        run = _finish(setup, best)
+        run = _finish(setup, best, phrases)
         if leader:
             run.save(folder)
             shutil.rmtree(folder / "checkpoints", ignore_errors=True)
@@ -96,11 +105,32 @@ def _variables(state: State, *path: str) -> dict[str, Any]:
     return {"params": params, "batch_stats": stats}
 
 
-def _calibrated(setup: Setup, state: State, needed: np.ndarray) -> tuple[Scorer, Embedded]:
-    scorer = Scorer(setup.manifest.network, _variables(state, "learner", "network"), {})
-    items = scorer.embed(setup.features(_variables(state, "backbone"), needed), setup.types, needed)
+def _phrases(setup: Setup) -> Phrases | None:
+    """The lexicon's vectors, if the backbone has a text tower."""
+    if setup.parent and setup.parent.recognizer:
+        return setup.parent.recognizer.phrases
+    named = isinstance(setup.weights, str)
+    source = setup.weights if named else str(setup.config.weights)
+    # An earlier run's own backbone may have outlived the folder that it came from.
+    if not setup.backbone.has_text or source == "none" or (setup.parent and not named):
+        return None
+    if encoder := TextEncoder.find(source, setup.config.precision):
+        return encode_lexicon(encoder, setup.places.cache if named else None)
+    print(
+        f"{source} lacks SigLIP's text tower or its tokenizer, spiece.model. This run will guess"
+        " types less well, and refuse only blanks and noise.",
+        file=sys.stderr,
+    )
+    return None
+
+
+def _scorer(setup: Setup, state: State) -> Scorer:
+    return Scorer(setup.manifest.network, _variables(state, "learner", "network"), {})
+
+
+def _calibrated(setup: Setup, scorer: Scorer, items: Embedded) -> Scorer:
     labels = answers.labels_for(setup.questions, len(setup.manifest.levels))
-    return scorer.calibrated(items, setup.questions.outfits, labels), items
+    return scorer.calibrated(items, setup.questions.outfits, labels)
 
 
 def _figures(setup: Setup, scorer: Scorer, items: Embedded) -> dict[str, float]:
@@ -113,10 +143,18 @@ def _figures(setup: Setup, scorer: Scorer, items: Embedded) -> dict[str, float]:
     return {"auc": found["auc"].value, "fitb": filled.metrics["fitb"].value}
 
 
-def _finish(setup: Setup, best: State) -> Run:
+def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
     manifest, listed = setup.manifest, setup.dataset.items
     worn = np.random.default_rng(0).permutation(setup.worn)[:_STAND_IN_POOL]
-    scorer, items = _calibrated(setup, best, np.union1d(worn, setup.questions.items))
+    needed, references = np.union1d(worn, setup.questions.items), setup.sample[:_REFERENCES]
+    examples = np.concatenate([references, setup.view_rows[:_REFERENCES]])
+    rows = setup.features(_variables(best, "backbone"), np.union1d(needed, examples))
+    types = setup.types[np.concatenate([references, setup.restaged[:_REFERENCES]])]
+    scorer = _scorer(setup, best)
+    recognizer = Recognizer.fit(scorer, rows.subset(examples), types, len(references), phrases)
+    familiarity = Familiarity(scorer, recognizer.references, bool(setup.config.views))
+    items = familiarity.embed(rows, setup.types, needed)
+    scorer = _calibrated(setup, scorer, items)
     groups = manifest.group_numbers(item.group for item in listed)
     stand_ins = collect(scorer, items, groups, worn, (len(manifest.groups), len(manifest.types)))
     seen = photo_keys(listed[n].photo for n in np.unique(setup.worn))
@@ -129,4 +167,5 @@ def _finish(setup: Setup, best: State) -> Run:
         seen,
         _figures(setup, scorer, items),
         _variables(best, "backbone") if setup.config.finetune else backbone,
+        recognizer,
     )

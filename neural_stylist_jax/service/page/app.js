@@ -54,12 +54,12 @@ const level = ({ level, score }) =>
 function editable(item, list) {
   const id = item.item_id;
   const kind = item.url ? el("select", { id: `type ${list} ${id}`, ariaLabel: `Type of ${nameOf(item)}` }, ...options(state.info.types)) : el("small", {}, item.type);
-  if (item.url) Object.assign(kind, { value: item.type, onchange: () => ((item.type = kind.value), check()) });
+  if (item.url) Object.assign(kind, { value: item.type, onchange: () => (Object.assign(item, { type: kind.value, type_guessed: false }), check()) });
   const remove = () => ((state[list] = state[list].filter((other) => other !== item)), $("pick").focus(), check());
   const lock = () => (state.locked.delete(id) || state.locked.add(id), check());
   const worn = list === "outfit";
   const culprit = worn && state.culprit === id;
-  return el("li", { className: culprit ? "tile culprit" : "tile" }, culprit && badge("At fault"), picture(item), kind, caption(item),
+  return el("li", { className: culprit ? "tile culprit" : "tile" }, culprit && badge("At fault"), picture(item), kind, item.type_guessed && el("small", {}, "Type guessed"), caption(item),
     el("div", { className: "bar" },
       worn && button("Keep", lock, { id: `keep ${id}`, ariaPressed: `${state.locked.has(id)}`, title: "Never suggest replacing this" }),
       worn && button("Swap", () => offer("swap", { remove: id, to_type: $("kind").value }), { id: `swap ${id}`, disabled: state.outfit.length < 2 }),
@@ -120,18 +120,35 @@ function offer(use, more = {}) {
   })();
 }
 
-// The file's name, or else the first gap in the outfit, is the guess at its type.
+// A run of version 0.1.0 cannot tell a type, so the file's name or the outfit's first gap does.
+function likelyType(file, list) {
+  const { types, usual } = state.info;
+  const gap = usual.find((type) => !state[list].some((item) => item.type === type));
+  return types.find((name) => file.name.toLowerCase().includes(name)) ?? gap ?? types[0];
+}
+
+async function recognise(file, list) {
+  const url = await dataUrl(file);
+  const upload = { item_id: file.name.slice(0, 100), photo: url.split(",")[1], type: state.info.guesses_types ? "" : likelyType(file, list) };
+  const [{ type, instead }] = await call("describe", { uploads: [upload] });
+  if (instead) throw new Error(`${file.name} shows no garment: it looks like ${instead}`);
+  return { item_id: `${upload.item_id} (photo ${uploads.size + 1})`, title: file.name, type, type_guessed: true, url };
+}
+
 async function addPhotos(files, list) {
+  const refusals = [];
   for (const file of [...files]) {
-    const { types, usual } = state.info;
-    const gap = usual.find((type) => !state[list].some((item) => item.type === type));
-    const type = types.find((name) => file.name.toLowerCase().includes(name)) ?? gap ?? types[0];
-    const url = await dataUrl(file);
-    const item = { item_id: `${file.name.slice(0, 100)} (photo ${uploads.size + 1})`, title: file.name, type, url };
-    uploads.set(item.item_id, item);
-    state[list].push(item);
+    try {
+      const item = await recognise(file, list);
+      uploads.set(item.item_id, item);
+      state[list].push(item);
+      draw();
+    } catch (error) {
+      refusals.push(error.message);
+    }
   }
   check();
+  $("error").textContent = refusals.join(". ");
 }
 
 function browse(offset) {

@@ -1,0 +1,63 @@
+"""Restaged views of training items: which items get one, and how batches use them."""
+
+import collections
+import functools
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from neural_stylist_jax.data import restaging
+from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.data.encoding import Photo
+
+__all__ = ["Views", "evenly", "for_training", "restaged"]
+
+_OWN_VIEW = 0.25  # How often an item that has a view is shown in it.
+_BORROWED = 0.6  # How often any other item is shifted as restaging shifted some item.
+
+
+def evenly(dataset: Dataset, items: np.ndarray) -> np.ndarray:
+    """`items` in an order whose every beginning is an even sample of their types and groups.
+
+    It follows the photos' digests, so a growing catalogue keeps most of its cached views.
+    """
+    shuffled = sorted(items.tolist(), key=lambda n: dataset.items[n].photo)
+    taken, turns = collections.Counter[int](), []
+    for pool in dataset.pools[shuffled].tolist():
+        turns.append(taken[pool])
+        taken[pool] += 1
+    return np.array(shuffled)[np.argsort(turns, kind="stable")]
+
+
+def restaged(photo: Photo, view: str, purpose: str) -> Photo:
+    """A photo in one of `restaging.VIEWS`. It is drawn only if the cache lacks it.
+
+    `purpose` seeds it, so that no test meets a view that training has seen.
+    """
+    recipe = f"{photo.digest} {view} {purpose} {restaging.VERSION}"
+    digest = hashlib.sha256(recipe.encode()).hexdigest()
+    change = functools.partial(restaging.restage, view, int(digest[:16], 16))
+    return photo._replace(digest=digest, change=change)
+
+
+def for_training(photo: Photo) -> Photo:
+    """One in six is on white. The rest are at home, which is the harder to learn."""
+    return restaged(photo, "home" if int(photo.digest[-8:], 16) % 6 else "white", "training")
+
+
+class Views(NamedTuple):
+    row: np.ndarray  # By item number: the row that holds its view, or -1.
+    shifts: np.ndarray | None  # [views, features]: each view's features less its photo's.
+
+    def draw(
+        self, rng: np.random.Generator, items: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The row to read for each item of a batch, and what to add to its features."""
+        in_view = (self.row[items] >= 0) & (rng.random(len(items)) < _OWN_VIEW)
+        rows = np.where(in_view, self.row[items], items)
+        if self.shifts is None:
+            return rows, None
+        shifts = self.shifts[rng.integers(len(self.shifts), size=len(items))]
+        shifts[in_view | (rng.random(len(items)) >= _BORROWED)] = 0
+        return rows, shifts

@@ -1,0 +1,102 @@
+"""All that a run knows about single photos."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neural_stylist_jax.data import emptiness, palettes
+from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.inference.scoring import Scorer
+from neural_stylist_jax.recognition import lexicon
+from neural_stylist_jax.recognition.familiarity import References, collect_references
+from neural_stylist_jax.recognition.phrases import Phrases, Words
+from neural_stylist_jax.recognition.types import TypeGuesser
+
+__all__ = ["Recognizer", "Sighting", "palette_colors"]
+
+_OWN_KIND = 0.5  # The familiarity from which the text tower may not refuse a photo.
+_COMMON = 0.1  # The share of a catalogue from which blanks, say, are its own kind: swatches.
+_SLACK = 0.02  # In cosine, below the `Phrases.lead` that a catalogue's own photos have.
+_BLOCK = 4096
+
+
+class Sighting(NamedTuple):
+    """One value for each photo."""
+
+    types: np.ndarray
+    colors: np.ndarray
+    instead: np.ndarray  # What it shows in place of a garment, or the empty text.
+
+
+def palette_colors(rows: np.ndarray) -> np.ndarray:
+    """The name of each palette's main colour. A palette cannot tell metal from cloth."""
+    names = np.array([name for name in lexicon.COLORS if name not in ("gold", "silver")])
+    named = palettes.cone(np.array([lexicon.COLORS[name] for name in names]) / 255)
+    gaps = np.square(palettes.cone(palettes.to_rgb(rows))[:, :, None] - named).sum(-1)
+    nearest = gaps.argmin(-1)[..., None] == np.arange(len(names))
+    return names[(nearest * rows[..., 4:]).sum(1).argmax(1)]
+
+
+class Recognizer(NamedTuple):
+    references: References
+    guesser: TypeGuesser
+    refused: np.ndarray  # For each of `emptiness.KINDS`, whether to refuse it.
+    least_lead: np.ndarray  # The `Phrases.lead` below which a photo shows no garment.
+    phrases: Phrases | None  # None if the backbone has no text tower.
+
+    @classmethod
+    def fit(
+        cls, scorer: Scorer, rows: Rows, types: np.ndarray, photos: int, phrases: Phrases | None
+    ) -> "Recognizer":
+        """The first of the rows are so many training `photos`, and the rest restaged views."""
+        features, spec = rows.take("inputs"), scorer.network.model.spec
+        garments = phrases.garments if phrases else None
+        empty = np.bincount(rows.take("empty")[:photos], minlength=len(emptiness.KINDS))
+        least_lead = 0.0
+        if phrases:  # The tower may doubt a catalogue's whole kind, such as drawings.
+            least_lead = min(0, np.percentile(phrases.lead(features[:photos]), 1) - _SLACK)
+        return cls(
+            collect_references(scorer, features[:photos], types[:photos]),
+            TypeGuesser.fit(features[:, -spec.widths[-1] :], types, spec.types, garments),
+            empty < _COMMON * photos,
+            np.array(least_lead, np.float32),
+            phrases,
+        )
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Recognizer":
+        words = {name: Words(**part) for name, part in tree.get("phrases", {}).items()}
+        return cls(
+            References(**tree["references"]),
+            TypeGuesser(**tree["guesser"]),
+            tree["refused"],
+            tree["least_lead"],
+            Phrases(**words) if words else None,
+        )
+
+    def to_tree(self) -> dict[str, Any]:
+        tree = {
+            "references": self.references._asdict(),
+            "guesser": {name: x for name, x in self.guesser._asdict().items() if x is not None},
+            "refused": self.refused,
+            "least_lead": self.least_lead,
+        }
+        if self.phrases:
+            tree["phrases"] = {name: x._asdict() for name, x in self.phrases._asdict().items()}
+        return tree
+
+    def look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
+        blocks = np.split(np.arange(len(rows)), range(_BLOCK, len(rows), _BLOCK))
+        parts = [self._look(rows.subset(block), familiarity[block]) for block in blocks]
+        return Sighting(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
+        features = rows.take("inputs")
+        empty = np.where(self.refused, emptiness.KINDS, "")[rows.take("empty")]
+        if not self.phrases:
+            types = self.guesser(features, None)
+            return Sighting(types, palette_colors(rows.take("palette")), empty)
+        garments, colors, others = self.phrases
+        doubted = (self.phrases.lead(features) < self.least_lead) & (familiarity < _OWN_KIND)
+        instead = np.where(doubted & (empty == ""), others.nearest(features), empty)
+        return Sighting(self.guesser(features, garments), colors.nearest(features), instead)

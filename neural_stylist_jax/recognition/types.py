@@ -1,0 +1,55 @@
+"""A photo's type. It is learned from the catalogue, so the types may have any names."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.recognition import lexicon
+from neural_stylist_jax.recognition.phrases import Words
+
+__all__ = ["TypeGuesser"]
+
+_SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
+_FAMILY_WEIGHT = 10  # A garment's family counts as so many items of that garment.
+_DOUBT = 1e-3  # Neither witness may rule a type out.
+
+
+def _garment_chances(garments: Words, features: np.ndarray) -> np.ndarray:
+    return softmax(_SHARPNESS * garments.cosines(features), axis=1)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / counts.sum(1, keepdims=True)
+
+
+def _types_by_garment(garments: Words, features: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
+    counts = _garment_chances(garments, features).T @ one_hot
+    sizes = [len(names) for names in lexicon.GARMENTS.values()]
+    family = np.repeat(np.arange(len(sizes)), sizes)
+    by_family = (family[:, None] == family) @ counts
+    return _shares(counts + _FAMILY_WEIGHT * _shares(by_family + 0.01))
+
+
+class TypeGuesser(NamedTuple):
+    """Two witnesses: a probe that knows the shop's photos, and names that know everyone's."""
+
+    probe: np.ndarray  # A logistic regression on the last level.
+    by_garment: np.ndarray | None = None  # [garments, types]: how the catalogue types each.
+
+    @classmethod
+    def fit(
+        cls, last_level: np.ndarray, types: np.ndarray, count: int, garments: Words | None
+    ) -> "TypeGuesser":
+        probe = calibration.fit(last_level, types, max(count, 2), penalty=50)[:, :count]
+        if not garments:
+            return cls(probe)
+        return cls(probe, _types_by_garment(garments, last_level, np.eye(count)[types]))
+
+    def __call__(self, features: np.ndarray, garments: Words | None) -> np.ndarray:
+        last_level = features[:, 1 - len(self.probe) :]
+        chances = calibration.probabilities(last_level, self.probe) + _DOUBT
+        if garments and self.by_garment is not None:
+            chances *= _garment_chances(garments, features) @ self.by_garment + _DOUBT
+        return chances.argmax(1)
