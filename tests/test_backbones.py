@@ -58,6 +58,14 @@ def test_the_text_tower_matches_pytorch():
     assert encoder.tokens(["red " * 100])[0, -1] == encoder.tokenizer.eos_id()
 
 
+def test_a_damaged_tokenizer_is_named(tmp_path):
+    table = {"text_model.embeddings.token_embedding.weight": np.zeros((32_000, 1), np.float32)}
+    save_file(table, tmp_path / "model.safetensors")
+    (tmp_path / "spiece.model").write_text("version https://git-lfs")
+    with pytest.raises(InputError, match="spiece.model is no SentencePiece model"):
+        TextEncoder.find(str(tmp_path))
+
+
 def test_weights_without_a_tokenizer_or_a_tower_have_no_text_encoder(tmp_path):
     for name in ("text_model.embeddings.token_embedding.weight", "vision_model.head.probe"):
         save_file({name: np.zeros((32_000, 1), np.float32)}, tmp_path / "model.safetensors")

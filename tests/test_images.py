@@ -82,6 +82,8 @@ def test_blanks_and_noise_are_told_from_faint_garments(side):
     radius = np.hypot(*np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j])[..., None]
     assert kind(np.where(radius < 0.6, 250, 240)) == ""  # White on white.
     assert kind(np.where(abs(radius - 0.6) < 1.5 / min(side, 224), 120, 255)) == ""  # A chain.
+    stripes = 240 * (np.arange(side) // 2 % 2)[:, None]
+    assert kind(np.where(radius < 0.8, stripes, 120)) == ""
 
 
 def test_exif_rotation_is_applied():

@@ -144,12 +144,17 @@ def test_a_flat_folder_or_a_table_without_types(form, cli, trained, outfit, unse
     assert out.startswith("b: ") and "left out 1 of its outfits: 'a' (IMG_4.png shows no" in err
 
 
-def test_a_subfolder_is_a_type_only_if_it_names_one(judge, outfit, unseen, tmp_path):
-    for folder in ("Schuhe", "summer"):
-        (tmp_path / folder).mkdir()
-        shutil.copy(outfit[0], tmp_path / folder / "a.png")
-    found = [(entry.type, entry.type_guessed) for entry in judge.index(tmp_path).entries]
-    assert found == [("schuhe", False), (unseen[outfit[0]], True)]
+def test_subfolders_are_types_if_most_of_them_name_one(judge, outfit, unseen, tmp_path):
+    def indexed(*folders):
+        for folder in folders:
+            (tmp_path / folder).mkdir()
+            shutil.copy(outfit[0], tmp_path / folder / "a.png")
+        return [(entry.type, entry.type_guessed) for entry in judge.index(tmp_path).entries]
+
+    assert indexed("Schuhe", "hats") == [("schuhe", False)]
+    assert [x["type"] for x in judge.describe(tmp_path)] == ["schuhe", "hats"]
+    guessed = judge.describe(outfit[0])[0]["type"], True
+    assert indexed("summer") == [("schuhe", False), guessed, guessed]
 
 
 def test_a_file_name_may_hold_an_equals_sign(cli, trained, outfit, tmp_path):

@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import ROOT, on_floor, saved, write_csv
@@ -70,6 +71,14 @@ def test_views_follow_their_seed_and_keep_the_garment():
         assert blue > red + 60 and np.asarray(view)[:8].min() < 245
 
 
+@pytest.mark.parametrize("backdrop", [(20, 20, 20), (128, 128, 128), (250, 220, 120)])
+def test_a_flat_backdrop_of_any_colour_is_a_studios(backdrop):
+    photo = Image.new("RGB", (200, 300), backdrop)
+    ImageDraw.Draw(photo).ellipse((50, 60, 150, 240), (50, 100, 205))
+    view = np.asarray(restaging.restage("white", 0, photo))
+    assert (abs(view.astype(int) - backdrop).max(-1) < 10).mean() < 0.03
+
+
 def test_a_photo_in_clutter_is_never_cut_out():
     photo = on_floor(drawn(), FLOORS[0])
     assert not outlines.find(photo).plain
@@ -85,7 +94,7 @@ def test_the_correction_removes_a_shift_and_leaves_photos_alone():
     fitted = {"batch_stats": correction.fit(photos, restaged)}
     for features in (photos, restaged):
         np.testing.assert_allclose(
-            correction.Correction().apply(fitted, features), photos, atol=0.1
+            correction.Correction().apply(fitted, jnp.asarray(features)), photos, atol=0.1
         )
 
 
@@ -105,7 +114,7 @@ def test_views_are_bounded_even_cached_and_of_training_items(shop, places, monke
     assert views.for_training(photo).digest not in tested
 
 
-def test_a_catalogue_with_busy_backdrops_is_not_cropped(shop, places, tmp_path):
+def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_path):
     source = shutil.copytree(shop, tmp_path / "street")
     for n, path in enumerate((source / "images").iterdir()):
         on_floor(Image.open(path), FLOORS[n % 4]).save(path)
@@ -113,6 +122,20 @@ def test_a_catalogue_with_busy_backdrops_is_not_cropped(shop, places, tmp_path):
         Setup(Config(source=str(s), **SMALL), places).config.framing for s in (shop, source)
     ]
     assert framings == ["garment", "squash"]
+    with pytest.raises(InputError, match="backdrops are not plain"):
+        evaluate(run, dataset="catalog", source=str(source), restage="home", places=places)
+
+
+def test_a_new_season_keeps_the_framing_views_and_correction(run, shop, places, tmp_path):
+    child = Setup(Config(source=str(shop), init_from=str(run)), places).config
+    assert (child.framing, child.views) == ("squash", 4096)
+    train(Config(source=str(shop), model="sat", views=40, **SMALL), tmp_path, places)
+    assert Setup(Config(source=str(shop), init_from=str(tmp_path)), places).config.views == 40
+    setup = Setup(Config(source=str(shop), init_from=str(tmp_path), views=4), places)
+    np.testing.assert_array_equal(
+        setup.first_state().stats["learner"]["network"]["correction"]["down"],
+        setup.parent.scorer.variables["batch_stats"]["correction"]["down"],
+    )
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*/*.cfg")), ids=lambda p: p.stem)

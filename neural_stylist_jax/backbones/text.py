@@ -12,6 +12,7 @@ import numpy as np
 import sentencepiece
 from jax import Array
 
+from data_builders.errors import InputError
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.backbones.base import Pretrained
 from neural_stylist_jax.backbones.transformer import WIDTH, dense, layers
@@ -44,7 +45,10 @@ class TextEncoder:
 
     def __init__(self, source: str, tokenizer: str, padding: int, dtype: Any):
         self.source, self.padding = source, padding
-        self.tokenizer = sentencepiece.SentencePieceProcessor(model_file=tokenizer)
+        try:
+            self.tokenizer = sentencepiece.SentencePieceProcessor(model_file=tokenizer)
+        except RuntimeError:
+            raise InputError(f"{tokenizer} is no SentencePiece model. Download it again.") from None
         self.tower = TextTower(dtype=dtype, vocabulary=self.tokenizer.vocab_size())
 
     @classmethod

@@ -42,23 +42,18 @@ def pin(weights: str) -> str:
 
 
 def companion(weights: str, name: str) -> Path | None:
-    """A file that comes with the weights, such as a tokenizer, if they have one of that name."""
+    """A file that comes with the weights, such as a tokenizer, if it can be had."""
     if (path := _locate(weights).with_name(name)).exists():
         return path
     if Path(weights).expanduser().exists():
         return None
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import hf_hub_download
 
     repository, _, revision = weights.partition("@")
     try:
         return Path(hf_hub_download(repository, name, revision=revision or None))
-    except errors.RemoteEntryNotFoundError:
+    except Exception:  # The hub client's errors share no base class.
         return None
-    except Exception as error:
-        raise InputError(
-            f"the Hugging Face hub did not supply {name} of {weights} ({type(error).__name__})."
-            " Check your connection, or train with --weights=FOLDER."
-        ) from None
 
 
 def shapes(weights: str) -> dict[str, list[int]]:

@@ -9,7 +9,6 @@ from absl.flags import FlagValues
 
 from data_builders.catalog_files import read_items, read_outfits
 from data_builders.errors import InputError
-from data_builders.images import SUFFIXES
 from data_builders.tables import clean
 from neural_stylist_jax.cli import printing
 from neural_stylist_jax.runs.config import name_values
@@ -52,8 +51,7 @@ def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
     if "=" in text:
         kind, _, file = text.partition("=")
         return kind, file
-    looks_like_a_file = Path(text).suffix.lower() in SUFFIXES
-    return ("", text) if items is None or looks_like_a_file else text
+    return ("", text) if items is None else text
 
 
 def _catalog(
@@ -156,7 +154,7 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     if items and values.outfits:
         for item in values.lock:
             items.find(item)
-    describe = {
+    printers = {
         "score": printing.verdict,
         "diagnose": printing.diagnosis,
         "recommend": printing.repair,
@@ -168,13 +166,13 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
             options["locked"] = [item for item in values.lock if item in outfit]
         worn: Any = outfit if name == "complete" else stylist.wear(outfit, items)
         result = getattr(stylist, name)(worn, items, **options)
-        if values.figure and name in describe:
+        if values.figure and name in printers:
             from neural_stylist_jax.stylist import figures  # Matplotlib is slow to import.
 
             path = Path(values.figure)
             path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path
             repair = result if name == "recommend" else None
             figures.draw(path, worn, stylist.diagnose(worn, aspect=values.aspect), repair, items)
-        result = {"outfit_id": key} | (result if name in describe else {"outfits": result})
-        printing.emit(result, values.json, describe.get(name, printing.offers))
+        result = {"outfit_id": key} | (result if name in printers else {"outfits": result})
+        printing.emit(result, values.json, printers.get(name, printing.offers))
     return None

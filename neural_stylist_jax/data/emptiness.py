@@ -10,13 +10,16 @@ KINDS = ("", "a blank", "noise")
 
 def kind(image: Image.Image) -> int:
     """The index in `KINDS`: 0 for a picture of something."""
-    grey = image.convert("L")
-    fine = np.asarray(grey, np.float32)
-    coarse = np.asarray(grey.resize((8, 8), Image.Resampling.BOX), np.float32)
-    grain = abs(np.diff(fine[::4])).sum() / fine[::4].size
+    pixels = np.asarray(image)
+    rows = pixels[:: max(image.height // 32, 1)].astype(np.float32)
+    columns = pixels[:, :: max(image.width // 32, 1)].astype(np.float32)
+    # Fine stripes are grainy too, but only across.
+    grain = min(abs(np.diff(x, axis=axis)).sum() / x.size for x, axis in ((rows, 1), (columns, 0)))
+    spread = rows.std((0, 1)).max()
     # Averaged in blocks, noise fades with the block's side. A picture keeps its large shapes.
-    shapeless = coarse.std() < max(0.15, 12 / min(image.size)) * fine.std()
-    if grain > max(0.4 * fine.std(), 1) and shapeless:
+    blocks = np.asarray(image.resize((8, 8), Image.Resampling.BOX))
+    shapeless = np.ptp(blocks, (0, 1)).max() < max(0.6, 56 / min(image.size)) * spread
+    if grain > max(0.4 * spread, 1) and shapeless:
         return KINDS.index("noise")
     # Any garment has an edge, if only a faint one. A gradient or a vignette has none.
     small = np.asarray(image.resize((48, 48), Image.Resampling.BOX), np.float32)

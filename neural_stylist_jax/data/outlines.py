@@ -39,15 +39,21 @@ def _edges(pixels: np.ndarray) -> np.ndarray:
 def find(image: Image.Image) -> Outline:
     small = _shrunk(image)
     pixels = np.asarray(small, np.float32)
-    rim = pixels[_RIM]
-    backdrop = np.median(rim, axis=0)
-    # A garment may touch the frame or come close to it, so only most of the rim need be even.
-    steps = _largest(abs(pixels - ndimage.uniform_filter(pixels, (1, 3, 1))))
-    steps += _largest(abs(pixels - ndimage.uniform_filter(pixels, (3, 1, 1))))
-    even = (steps[_RIM] < 1.5) & (_largest(abs(rim - backdrop)) < 32)
-    if even.mean() > 0.6 and backdrop.min() > 140:
-        return on_plain_backdrop(small)
-    return _in_clutter(small)
+    return on_plain_backdrop(small) if _is_plain(pixels) else _in_clutter(small)
+
+
+def _is_plain(pixels: np.ndarray) -> bool:
+    """A garment may touch the frame or come close to it, so only most of the rim need be even."""
+    backdrop = np.median(pixels[_RIM], axis=0)
+    bumps = sum(
+        _largest(abs(pixels - ndimage.uniform_filter(pixels, window)))
+        for window in ((1, 3, 1), (3, 1, 1))
+    )
+    smooth, drift = np.asarray(bumps)[_RIM] < 1.5, _largest(abs(pixels[_RIM] - backdrop))
+    if backdrop.min() > 140:
+        return bool((smooth & (drift < 32)).mean() > 0.6)
+    # A dark or coloured backdrop may as well be a dim wall or a sheet, unless it is quite flat.
+    return bool((smooth & (drift < 4)).mean() > 0.8)
 
 
 def on_plain_backdrop(image: Image.Image) -> Outline:

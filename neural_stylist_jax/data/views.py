@@ -3,16 +3,19 @@
 import collections
 import functools
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from neural_stylist_jax.data import restaging
+from data_builders import images
+from neural_stylist_jax.data import outlines, restaging
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.encoding import Photo
 
-__all__ = ["Views", "evenly", "for_training", "restaged"]
+__all__ = ["GLANCE", "Views", "can_be_cut_out", "evenly", "for_training", "restaged"]
 
+GLANCE = 64  # Photos that tell what kind a catalogue has.
 _OWN_VIEW = 0.25  # How often an item that has a view is shown in it.
 _BORROWED = 0.6  # How often any other item is shifted as restaging shifted some item.
 
@@ -28,6 +31,12 @@ def evenly(dataset: Dataset, items: np.ndarray) -> np.ndarray:
         turns.append(taken[pool])
         taken[pool] += 1
     return np.array(shuffled)[np.argsort(turns, kind="stable")]
+
+
+def can_be_cut_out(photos: Sequence[Photo]) -> bool:
+    """Whether most of the first few have a plain backdrop."""
+    decoded = (images.decode(photo.read(), photo.name, side=256) for photo in photos[:GLANCE])
+    return bool(np.mean([outlines.find(image).plain for image in decoded]) >= 0.5)
 
 
 def restaged(photo: Photo, view: str, purpose: str) -> Photo:

@@ -70,6 +70,10 @@ def embed_items(
         ) from None
     photos = dataset.photos(needed)
     if restage:
+        if not views.can_be_cut_out(photos):
+            raise InputError(
+                "--restage cuts garments out, and most of these backdrops are not plain"
+            )
         photos = [views.restaged(photo, restage, "test") for photo in photos]
     rows = loading.encode_items(photos, needed, len(types), run.encoder, places.cache)
     return run.embed(rows, types, needed)

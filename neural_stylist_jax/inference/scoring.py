@@ -19,9 +19,7 @@ from neural_stylist_jax.models.network import Network
 __all__ = ["ASPECTS", "CHUNK", "Embedded", "Scorer", "judge"]
 
 ASPECTS = ("overall", "color")
-CHUNK = (
-    64  # Items embedded at once. There is one size, so that an item rounds alike in any company.
-)
+CHUNK = 64  # Items embedded at once: one size, so that an item rounds alike in any company.
 
 
 class Embedded(NamedTuple):

@@ -9,7 +9,7 @@ from jaxtyping import Float
 __all__ = ["Correction", "fit"]
 
 _RANK = 256
-_PENALTY = 5000.0  # With few views it outweighs them, and features pass almost unchanged.
+_PENALTY = 1.6  # For each feature. It outweighs a few views, so features then pass almost as is.
 
 
 def _rank(width: int) -> int:
@@ -33,7 +33,7 @@ def fit(photos: np.ndarray, views: np.ndarray) -> dict[str, np.ndarray]:
     from sklearn.utils.extmath import randomized_svd
 
     width = photos.shape[1]
-    gram = photos.T @ photos + views.T @ views + _PENALTY * np.eye(width, dtype=np.float32)
+    gram = photos.T @ photos + views.T @ views + _PENALTY * width * np.eye(width, dtype=np.float32)
     weights = linalg.cho_solve(linalg.cho_factor(gram), views.T @ (photos - views))
     up = np.zeros((_rank(width), width), np.float32)
     strongest = randomized_svd(views @ weights, len(up), n_iter=2, random_state=0)[2]

@@ -17,7 +17,8 @@ __all__ = ["Network"]
 
 class Network(nn.Module):
     model: OutfitModel
-    corrects_staging: bool = False
+    ignores_staging: bool = False  # Whether it trains on restaged views,
+    corrects_staging: bool = False  # and has a `Correction` fitted to them.
 
     def setup(self) -> None:
         # Starts from the statistics of the training items, and moves only with the backbone's.

@@ -78,9 +78,8 @@ def collect_references(scorer: Scorer, features: np.ndarray, types: np.ndarray) 
 
 
 class Familiarity:
-    def __init__(self, scorer: Scorer, references: References, pulls: bool):
-        """Without `pulls` it only measures, and photos are judged as they are."""
-        self.scorer, self.references, self.pulls = scorer, jax.device_put(references), pulls
+    def __init__(self, scorer: Scorer, references: References):
+        self.scorer, self.references = scorer, jax.device_put(references)
         self._model = scorer.network, scorer.variables
         self._photos = _as_photos(*self._model, self.references.features)
 
@@ -108,7 +107,7 @@ class Familiarity:
 
         `familiarity` is that of the needed rows, if it has been measured already.
         """
-        if not self.pulls:
+        if not self.scorer.network.ignores_staging:  # The papers judge a photo as it is.
             return self.scorer.embed(rows, types, needed)
         chosen = np.arange(len(rows)) if needed is None else needed
         if familiarity is None:

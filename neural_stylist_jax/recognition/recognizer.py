@@ -12,12 +12,17 @@ from neural_stylist_jax.recognition.familiarity import References, collect_refer
 from neural_stylist_jax.recognition.phrases import Phrases, Words
 from neural_stylist_jax.recognition.types import TypeGuesser
 
-__all__ = ["Recognizer", "Sighting", "palette_colors"]
+__all__ = ["Examples", "Recognizer", "Sighting", "palette_colors"]
 
 _OWN_KIND = 0.5  # The familiarity from which the text tower may not refuse a photo.
 _COMMON = 0.1  # The share of a catalogue from which blanks, say, are its own kind: swatches.
 _SLACK = 0.02  # In cosine, below the `Phrases.lead` that a catalogue's own photos have.
 _BLOCK = 4096
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    types: np.ndarray
 
 
 class Sighting(NamedTuple):
@@ -30,11 +35,14 @@ class Sighting(NamedTuple):
 
 def palette_colors(rows: np.ndarray) -> np.ndarray:
     """The name of each palette's main colour. A palette cannot tell metal from cloth."""
+    from scipy import spatial  # Slow to import, and a run with a text tower needs none.
+
     names = np.array([name for name in lexicon.COLORS if name not in ("gold", "silver")])
     named = palettes.cone(np.array([lexicon.COLORS[name] for name in names]) / 255)
-    gaps = np.square(palettes.cone(palettes.to_rgb(rows))[:, :, None] - named).sum(-1)
-    nearest = gaps.argmin(-1)[..., None] == np.arange(len(names))
-    return names[(nearest * rows[..., 4:]).sum(1).argmax(1)]
+    nearest = spatial.KDTree(named).query(palettes.cone(palettes.to_rgb(rows)))[1]
+    shares = np.zeros((len(rows), len(names)))
+    np.add.at(shares, (np.arange(len(rows))[:, None], nearest), rows[..., 4])
+    return names[shares.argmax(1)]
 
 
 class Recognizer(NamedTuple):
@@ -46,19 +54,20 @@ class Recognizer(NamedTuple):
 
     @classmethod
     def fit(
-        cls, scorer: Scorer, rows: Rows, types: np.ndarray, photos: int, phrases: Phrases | None
+        cls, scorer: Scorer, photos: Examples, views: Examples, phrases: Phrases | None
     ) -> "Recognizer":
-        """The first of the rows are so many training `photos`, and the rest restaged views."""
-        features, spec = rows.take("inputs"), scorer.network.model.spec
-        garments = phrases.garments if phrases else None
-        empty = np.bincount(rows.take("empty")[:photos], minlength=len(emptiness.KINDS))
+        """From training photos, and from restaged views of them, which only teach types."""
+        spec, features = scorer.network.model.spec, photos.rows.take("inputs")
+        last_level = np.concatenate([features, views.rows.take("inputs")])[:, -spec.widths[-1] :]
+        types = np.concatenate([photos.types, views.types])
+        empty = np.bincount(photos.rows.take("empty"), minlength=len(emptiness.KINDS))
         least_lead = 0.0
         if phrases:  # The tower may doubt a catalogue's whole kind, such as drawings.
-            least_lead = min(0, np.percentile(phrases.lead(features[:photos]), 1) - _SLACK)
+            least_lead = min(0, np.percentile(phrases.lead(features), 1) - _SLACK)
         return cls(
-            collect_references(scorer, features[:photos], types[:photos]),
-            TypeGuesser.fit(features[:, -spec.widths[-1] :], types, spec.types, garments),
-            empty < _COMMON * photos,
+            collect_references(scorer, features, photos.types),
+            TypeGuesser.fit(last_level, types, spec.types, phrases.garments if phrases else None),
+            empty < _COMMON * len(features),
             np.array(least_lead, np.float32),
             phrases,
         )
@@ -93,6 +102,7 @@ class Recognizer(NamedTuple):
     def _look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
         features = rows.take("inputs")
         empty = np.where(self.refused, emptiness.KINDS, "")[rows.take("empty")]
+        empty[(empty == "noise") & (familiarity == 1)] = ""  # Tweed, say, in a shop that has it.
         if not self.phrases:
             types = self.guesser(features, None)
             return Sighting(types, palette_colors(rows.take("palette")), empty)

@@ -13,6 +13,7 @@ __all__ = ["TypeGuesser"]
 
 _SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
 _FAMILY_WEIGHT = 10  # A garment's family counts as so many items of that garment.
+_PENALTY = 0.065  # Of the probe, for each feature.
 _DOUBT = 1e-3  # Neither witness may rule a type out.
 
 
@@ -42,14 +43,17 @@ class TypeGuesser(NamedTuple):
     def fit(
         cls, last_level: np.ndarray, types: np.ndarray, count: int, garments: Words | None
     ) -> "TypeGuesser":
-        probe = calibration.fit(last_level, types, max(count, 2), penalty=50)[:, :count]
+        width = last_level.shape[1]
+        probe = calibration.fit(last_level, types, max(count, 2), penalty=_PENALTY * width)[
+            :, :count
+        ]
         if not garments:
             return cls(probe)
         return cls(probe, _types_by_garment(garments, last_level, np.eye(count)[types]))
 
     def __call__(self, features: np.ndarray, garments: Words | None) -> np.ndarray:
-        last_level = features[:, 1 - len(self.probe) :]
-        chances = calibration.probabilities(last_level, self.probe) + _DOUBT
+        width = len(self.probe) - 1  # Its last row is the bias.
+        chances = calibration.probabilities(features[:, -width:], self.probe) + _DOUBT
         if garments and self.by_garment is not None:
             chances *= _garment_chances(garments, features) @ self.by_garment + _DOUBT
         return chances.argmax(1)

@@ -103,13 +103,14 @@ class Manifest:
     def network(self) -> Network:
         widths = BACKBONES[str(self.config.backbone)].widths
         spec = Spec(len(self.types), len(self.levels), widths, len(self.vocabulary), self.labelled)
-        return Network(recipes.make_model(self.config, spec), self.config.corrects_staging)
+        model = recipes.make_model(self.config, spec)
+        return Network(model, bool(self.config.views), self.config.corrects_staging)
 
-    def type_numbers(self, names: Sequence[str], where: Sequence[str] = ()) -> np.ndarray:
+    def type_numbers(self, names: Sequence[str], where: str = "") -> np.ndarray:
         number = {name: n for n, name in enumerate(self.types)}
-        for n, name in enumerate(names):
+        for name in names:
             if name not in number:
-                raise unknown("type", name, self.types, where[n] if where else "")
+                raise unknown("type", name, self.types, where)
         return np.array([number[name] for name in names], np.int32)
 
     def group_numbers(self, names: Iterable[str]) -> np.ndarray:
@@ -175,9 +176,7 @@ class Run:
     def familiarity(self) -> Familiarity | None:
         if not self.recognizer:
             return None
-        return Familiarity(
-            self.scorer, self.recognizer.references, bool(self.manifest.config.views)
-        )
+        return Familiarity(self.scorer, self.recognizer.references)
 
     def embed(
         self,

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from data_builders.errors import InputError, unknown
-from data_builders.images import read_bytes
+from data_builders.images import SUFFIXES, read_bytes
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.inference.scoring import Embedded
 
@@ -43,6 +43,9 @@ class Entry(NamedTuple):
             "owned": self.owned,
             "familiarity": self.familiarity,
         }
+
+    def with_type(self, given: str | None) -> "Entry":
+        return self._replace(type=given, type_guessed=False) if given else self
 
     def appearance(self) -> dict[str, Any]:
         garment = not self.instead
@@ -121,7 +124,11 @@ class Catalog:
         if (name := clean(item)) not in self.number:
             if name in self.left_out:
                 raise InputError(self.left_out[name].refusal())
-            raise unknown("item", name, self.number)
+            error = unknown("item", name, self.number)
+            if Path(name).suffix.lower() in SUFFIXES:
+                hint = "A photo must be a file that exists; in Python, give it as a Path."
+                raise InputError(f"{error} {hint}")
+            raise error
         return self.number[name]
 
     @functools.cached_property

@@ -23,14 +23,14 @@ def some(names: Sequence[str]) -> str:
 
 
 def read(path: Path | str, run: Run) -> list[Listed]:
-    """A subfolder that names no type, such as `summer`, is just a place to keep photos."""
+    """Where most subfolders name no type, as `summer` does not, they only hold photos."""
     source = Path(path).expanduser()
     listed = read_items(source, typed=False)
-    if not (source.is_dir() and run.recognizer):
+    names = {entry.item.type for entry in listed} - {""}
+    strange = sorted(names - set(run.manifest.types))
+    if not (source.is_dir() and run.recognizer and 2 * len(strange) > len(names)):
         return listed
-    if strange := sorted({entry.item.type for entry in listed} - {"", *run.manifest.types}):
-        names = some([repr(name) for name in strange])
-        note(path, f"types are guessed in {names}, which are not this run's types")
+    note(path, f"types are guessed in {some(list(map(repr, strange)))}: the run has no such types")
     return [retyped(entry, run) for entry in listed]
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from data_builders import catalog_files
 from data_builders.catalog_files import Listed
-from data_builders.errors import InputError, unknown
+from data_builders.errors import InputError
+from data_builders.images import SUFFIXES
 from data_builders.limits import MIN_ITEMS
 from data_builders.records import listing
 from neural_stylist_jax.data.cache import Rows
@@ -74,19 +75,23 @@ class Reader:
         `items` is a table, a folder, or loose photos, which `ids` may name. `embeddings` is a
         NumPy archive to write.
         """
-        if isinstance(items, Path | str):
-            listed = [listings.retyped(entry, self.run) for entry in listings.read(items, self.run)]
-            found = self._read(listed, owned=False)
-        else:
+        given: dict[str, str] = {}
+        if not isinstance(items, Path | str):
             found = self._loose(items, ids)
+        elif Path(items).suffix.lower() in SUFFIXES:
+            found = self._loose([items], ids)
+        else:  # A type that the run lacks is reported as given, and embedded as guessed.
+            listed = listings.read(items, self.run)
+            given = {entry.item.id: entry.item.type for entry in listed if entry.item.type}
+            found = self._read([listings.retyped(entry, self.run) for entry in listed], owned=False)
         if embeddings:
             found.garments().save_embeddings(Path(embeddings).expanduser())
-        return [entry.appearance() for entry in found.entries]
+        return [entry.with_type(given.get(entry.id)).appearance() for entry in found.entries]
 
     def _check_type(self, kind: str, where: str) -> None:
-        if kind and kind not in self.types:
-            raise unknown("type", kind, self.types, where)
-        if not kind and not self.run.recognizer:
+        if kind:
+            self.run.manifest.type_numbers([kind], where)
+        elif not self.run.recognizer:
             raise InputError(
                 f"{where}: a run of version 0.1.0 cannot guess a type. Train it again, or give"
                 " types: as in top=shirt.jpg, in a `type` column, or as subfolders."

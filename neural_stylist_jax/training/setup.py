@@ -10,10 +10,9 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from data_builders import images
 from data_builders.errors import InputError
 from neural_stylist_jax.backbones import weights
-from neural_stylist_jax.data import loading, outlines, views, words
+from neural_stylist_jax.data import loading, views, words
 from neural_stylist_jax.data.batches import Batcher
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
@@ -46,7 +45,7 @@ class Setup:
             config = dataclasses.replace(config, **{n: getattr(begun.config, n) for n in unset})
         self.places, self.parent = places, Run.open(config.init_from) if config.init_from else None
         if self.parent:
-            config = _inherit(config, self.parent.manifest.config)
+            config = _inherit(config, self.parent.manifest)
         recipes.resolve(config)  # Refuses a mistyped setting before any slow work.
         options: dict[str, Any] = {
             "fold": config.fold,
@@ -66,7 +65,7 @@ class Setup:
         self.training = dataset.table(outfit.items for outfit in dataset.split("train"))
         self.worn = self.training[self.training >= 0]
         self.sample = views.evenly(dataset, np.unique(self.worn))
-        framing = config.framing or _suitable_framing(dataset.photos(self.sample[:64]))
+        framing = config.framing or _suitable_framing(dataset.photos(self.sample[: views.GLANCE]))
         self.config = recipes.resolve(
             dataclasses.replace(config, **paths, framing=framing), len(self.training)
         )
@@ -249,7 +248,8 @@ class Setup:
                 "mean": features.mean(0),
                 "var": features.var(0),
             }
-        if self.config.corrects_staging:
+        inherited = self.parent and self.parent.manifest.config.corrects_staging
+        if self.config.corrects_staging and not inherited:
             stats["learner"]["network"]["correction"] = self._correction(
                 stats["learner"]["network"]
             )
@@ -262,16 +262,16 @@ class Setup:
         return State(params, stats, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
 
     def _correction(self, stats: Any) -> dict[str, np.ndarray]:
-        standardized = functools.partial(
-            self.manifest.network.apply, {"batch_stats": stats}, method="standardized"
+        standardized = jax.jit(
+            functools.partial(self.manifest.network.apply, method="standardized")
         )
-        return correction.fit(*(np.asarray(standardized(x)) for x in self._before_and_after))
+        before, after = (standardized({"batch_stats": stats}, x) for x in self._before_and_after)
+        return correction.fit(np.asarray(before), np.asarray(after))
 
 
 def _suitable_framing(photos: list[Photo]) -> str:
     """Where backdrops are busy, as in a street, a crop might leave out the very item."""
-    plain = [outlines.find(images.decode(p.read(), p.name, side=256)).plain for p in photos]
-    return "garment" if np.mean(plain) >= 0.5 else "squash"
+    return "garment" if views.can_be_cut_out(photos) else "squash"
 
 
 def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:
@@ -286,9 +286,12 @@ def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:
     return [list(shape) for shape, _ in counts.most_common(20)]
 
 
-def _inherit(config: Config, earlier: Config) -> Config:
+def _inherit(config: Config, manifest: Manifest) -> Config:
     """An earlier run fixes the model and the backbone. Settings left at default follow it."""
-    changes = {}
+    earlier = manifest.config
+    changes: dict[str, Any] = {"framing": config.framing or earlier.framing}
+    if config.views is None and manifest.format > 1:  # Format 1 had no choice.
+        changes["views"] = earlier.views
     for name in _INHERITED:
         ours, theirs = getattr(config, name), getattr(earlier, name)
         if ours not in (theirs, getattr(Config, name)):

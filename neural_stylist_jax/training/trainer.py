@@ -20,7 +20,7 @@ from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.inference.stand_ins import collect
 from neural_stylist_jax.recognition.familiarity import Familiarity
 from neural_stylist_jax.recognition.phrases import Phrases, encode_lexicon
-from neural_stylist_jax.recognition.recognizer import Recognizer
+from neural_stylist_jax.recognition.recognizer import Examples, Recognizer
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.run import Manifest, Run, photo_keys
 from neural_stylist_jax.training import loop
@@ -109,16 +109,17 @@ def _phrases(setup: Setup) -> Phrases | None:
     """The lexicon's vectors, if the backbone has a text tower."""
     if setup.parent and setup.parent.recognizer:
         return setup.parent.recognizer.phrases
-    named = isinstance(setup.weights, str)
-    source = setup.weights if named else str(setup.config.weights)
-    # An earlier run's own backbone may have outlived the folder that it came from.
-    if not setup.backbone.has_text or source == "none" or (setup.parent and not named):
+    if not setup.backbone.has_text:
         return None
-    if encoder := TextEncoder.find(source, setup.config.precision):
+    named, encoder = isinstance(setup.weights, str), None
+    source = setup.weights if named else str(setup.config.weights)
+    if named or Path(source).expanduser().exists():
+        encoder = TextEncoder.find(source, setup.config.precision)
+    if encoder:
         return encode_lexicon(encoder, setup.places.cache if named else None)
     print(
-        f"{source} lacks SigLIP's text tower or its tokenizer, spiece.model. This run will guess"
-        " types less well, and refuse only blanks and noise.",
+        f"SigLIP's text tower or its tokenizer, spiece.model, cannot be had from {source}."
+        " This run will guess types less well, and refuse only blanks and noise.",
         file=sys.stderr,
     )
     return None
@@ -147,12 +148,13 @@ def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
     manifest, listed = setup.manifest, setup.dataset.items
     worn = np.random.default_rng(0).permutation(setup.worn)[:_STAND_IN_POOL]
     needed, references = np.union1d(worn, setup.questions.items), setup.sample[:_REFERENCES]
-    examples = np.concatenate([references, setup.view_rows[:_REFERENCES]])
-    rows = setup.features(_variables(best, "backbone"), np.union1d(needed, examples))
-    types = setup.types[np.concatenate([references, setup.restaged[:_REFERENCES]])]
-    scorer = _scorer(setup, best)
-    recognizer = Recognizer.fit(scorer, rows.subset(examples), types, len(references), phrases)
-    familiarity = Familiarity(scorer, recognizer.references, bool(setup.config.views))
+    view_rows, restaged = setup.view_rows[:_REFERENCES], setup.restaged[:_REFERENCES]
+    encoded = np.unique(np.concatenate([needed, references, view_rows]))
+    rows, scorer = setup.features(_variables(best, "backbone"), encoded), _scorer(setup, best)
+    photos = Examples(rows.subset(references), setup.types[references])
+    views = Examples(rows.subset(view_rows), setup.types[restaged])
+    recognizer = Recognizer.fit(scorer, photos, views, phrases)
+    familiarity = Familiarity(scorer, recognizer.references)
     items = familiarity.embed(rows, setup.types, needed)
     scorer = _calibrated(setup, scorer, items)
     groups = manifest.group_numbers(item.group for item in listed)
