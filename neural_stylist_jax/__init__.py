@@ -6,7 +6,7 @@ The names below load on first use, so that the command line starts without JAX.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Catalog": "neural_stylist_jax.stylist.catalog",

@@ -32,7 +32,7 @@ def desk(tmp_path_factory, shop, sketches, places):
         Image.open(shop / "images" / f"{item}.png").save(folder / name)
 
     def shrunk(config, *more, resolve=recipes.resolve):
-        small = {"backbone": "tiny", "image_size": 32, "epochs": 1}
+        small = {"backbone": "tiny", "image_size": 32, "epochs": 1, "views": 16}
         return resolve(dataclasses.replace(config, **small), *more)
 
     with pytest.MonkeyPatch.context() as patch:

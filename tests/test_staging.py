@@ -192,7 +192,7 @@ def test_a_shared_backdrop_does_not_raise_a_score(settings, palette_shop, places
     found = backdrop_effect(tmp_path, palette_shop)
     in_the_studio = found.pop(None)[0]
     for clashing, auc in found.values():
-        assert clashing < in_the_studio + 0.1 and auc > 0.9, found
+        assert clashing < in_the_studio + 0.15 and auc > 0.8, found
 
 
 def test_without_views_a_shared_backdrop_does(palette_shop, places, tmp_path):

@@ -50,6 +50,9 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         backbone="tiny",
         image_size=48,
         finetune=True,
+        # Drawings have no staging, and a backbone from scratch learns them faster without views.
+        framing="squash",
+        views=0,
         epochs=values.epochs or 16,
         batch_size=64,
         learning_rate=6e-3,

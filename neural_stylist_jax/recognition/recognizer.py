@@ -102,7 +102,6 @@ class Recognizer(NamedTuple):
     def _look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
         features = rows.take("inputs")
         empty = np.where(self.refused, emptiness.KINDS, "")[rows.take("empty")]
-        empty[(empty == "noise") & (familiarity == 1)] = ""  # Tweed, say, in a shop that has it.
         if not self.phrases:
             types = self.guesser(features, None)
             return Sighting(types, palette_colors(rows.take("palette")), empty)
