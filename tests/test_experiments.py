@@ -135,6 +135,7 @@ def test_a_loss_from_outside_the_package(cli, places, tmp_path):
         backbone="tiny",
         image_size=32,
         epochs=1,
+        views=32,
         loss=("spread:9",),
     )
     assert train(config, tmp_path / "b", places) == flagged["validation"] != plain["validation"]

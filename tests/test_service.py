@@ -86,7 +86,14 @@ def test_uploads_serve_one_request_only(client, stylist, items, bad_outfits):
     (offer,) = client.post(
         "/api/swap", json=body | {"remove": worn[3], "source": "wardrobe"}
     ).json()
-    assert offer["items"][-1] == {"item_id": "spare", "type": "bag", "title": "", "owned": True}
+    assert offer["items"][-1] == {
+        "item_id": "spare",
+        "type": "bag",
+        "type_guessed": False,
+        "title": "",
+        "owned": True,
+        "familiarity": None,
+    }
     assert "unknown item 'mine'" in client.post("/api/score", json={"outfit": body["outfit"]}).text
     assert client.get("/api/photo", params={"item_id": "mine"}).status_code == 422
 
