@@ -102,10 +102,10 @@ class Recognizer(NamedTuple):
     def _look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
         features = rows.take("inputs")
         empty = np.where(self.refused, emptiness.KINDS, "")[rows.take("empty")]
+        types = self.guesser(features, familiarity, self.phrases.garments if self.phrases else None)
         if not self.phrases:
-            types = self.guesser(features, None)
             return Sighting(types, palette_colors(rows.take("palette")), empty)
-        garments, colors, others = self.phrases
+        _, colors, others = self.phrases
         doubted = (self.phrases.lead(features) < self.least_lead) & (familiarity < _OWN_KIND)
         instead = np.where(doubted & (empty == ""), others.nearest(features), empty)
-        return Sighting(self.guesser(features, garments), colors.nearest(features), instead)
+        return Sighting(types, colors.nearest(features), instead)

@@ -51,9 +51,13 @@ class TypeGuesser(NamedTuple):
             return cls(probe)
         return cls(probe, _types_by_garment(garments, last_level, np.eye(count)[types]))
 
-    def __call__(self, features: np.ndarray, garments: Words | None) -> np.ndarray:
+    def __call__(
+        self, features: np.ndarray, familiarity: np.ndarray, garments: Words | None
+    ) -> np.ndarray:
         width = len(self.probe) - 1  # Its last row is the bias.
-        chances = calibration.probabilities(features[:, -width:], self.probe) + _DOUBT
-        if garments and self.by_garment is not None:
-            chances *= _garment_chances(garments, features) @ self.by_garment + _DOUBT
-        return chances.argmax(1)
+        by_probe = calibration.probabilities(features[:, -width:], self.probe)
+        if not garments or self.by_garment is None:
+            return by_probe.argmax(1)
+        by_name = _garment_chances(garments, features) @ self.by_garment
+        trust = np.square(familiarity)[:, None]  # The probe has seen only the shop's clothes.
+        return (np.log(by_name + _DOUBT) + trust * np.log(by_probe + _DOUBT)).argmax(1)
