@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ from absl.testing import flagsaver
 from conftest import ROOT, TINY
 from PIL import Image
 
-from neural_stylist_jax import Config, train
+from neural_stylist_jax import Config, evaluate, train
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.runs import recipes
 from neural_stylist_jax.runs.run import Manifest
@@ -142,3 +143,19 @@ def test_a_loss_from_outside_the_package(cli, places, tmp_path):
     # The run opens in a process that has never seen the plugin.
     code = f"from neural_stylist_jax import Stylist; Stylist.load({str(tmp_path / 'a')!r})"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_the_staging_table_agrees_with_evaluate(script, run, shop, bad_outfits, sketches, tmp_path):
+    good = [outfit for outfit in sketches.split("test") if outfit.label == "good"]
+    whole = [{"items": o.items, "label": int(o in good)} for o in (*good, *bad_outfits)]
+    blanks = [
+        {"items": o.items[1:], "candidates": [other.items[0], o.items[0]], "answer": o.items[0]}
+        for o, other in zip(good, bad_outfits, strict=False)
+        if o.items[0] != other.items[0]
+    ]
+    for name, questions in (("compatibility", whole), ("fitb", blanks)):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, questions)))
+    found = evaluate(run, dataset="catalog", source=str(shop), questions=str(tmp_path))
+    given = f"--workdir={run}", f"--questions={tmp_path}", f"--items={shop / 'items.csv'}"
+    table = script("staging", *given, "--mixed=top")
+    assert table.count(f"| {100 * found['auc']:.1f} | {100 * found['fitb']:.1f} |") == 2

@@ -140,7 +140,7 @@ def test_a_flat_folder_or_a_table_without_types(form, cli, trained, outfit, unse
     worn = [("a", names[0]), ("a", names[4]), ("b", names[0]), ("b", names[1])]
     write_csv(table := tmp_path / "outfits.csv", [("outfit_id", "item_id"), *worn])
     status, out, err = cli.status("score", *common, f"--outfits={table}")
-    assert out.startswith("b: ") and "left out 1 of its outfits: 'a' (IMG_4.png shows no" in err
+    assert out.startswith("b: ") and "outfits: left out 1: 'a' (IMG_4.png shows no" in err
 
 
 def test_subfolders_are_types_if_most_of_them_name_one(judge, outfit, unseen, tmp_path):

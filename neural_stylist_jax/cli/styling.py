@@ -2,6 +2,7 @@
 
 import collections
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from data_builders.errors import InputError
 from data_builders.tables import clean
 from neural_stylist_jax.cli import printing
 from neural_stylist_jax.runs.config import name_values
-from neural_stylist_jax.stylist import listings
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 
@@ -21,7 +21,7 @@ __all__ = ["run"]
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
 
 
-def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, list[Any]]:
+def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, Sequence[Any]]:
     if not values.outfits:
         if not rest and name not in ("complete", "serve"):
             raise InputError(
@@ -44,7 +44,7 @@ def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, list[A
 
 def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
     """An item's id, or else a photo with its type, which is empty if it is to be guessed."""
-    if items is not None and (clean(text) in items.number or clean(text) in items.left_out):
+    if items is not None and items.lists(text):
         return text
     if os.path.exists(os.path.expanduser(text)):
         return "", text
@@ -55,7 +55,7 @@ def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
 
 
 def _catalog(
-    name: str, stylist: Stylist, values: FlagValues, outfits: dict[str, list[Any]]
+    name: str, stylist: Stylist, values: FlagValues, outfits: dict[str, Sequence[Any]]
 ) -> Catalog | None:
     """Searches need the whole catalogue; the other commands, only what is worn."""
     worn = {part for outfit in outfits.values() for part in map(clean, outfit)}
@@ -72,22 +72,6 @@ def _catalog(
     for column, value in name_values("where", values.where):
         wanted[column].append(value)
     return sum(parts[1:], parts[0]).where(**wanted)
-
-
-def _of_garments(table: str, outfits: dict[str, list[Any]], items: Catalog) -> dict[str, list[Any]]:
-    """Leaves out, with a note, the outfits that hold a photo of no garment."""
-    spoiled = {
-        key: items.left_out[item]
-        for key, outfit in outfits.items()
-        for item in outfit
-        if item in items.left_out and item not in items.number
-    }
-    if spoiled:
-        causes = listings.some([f"{key!r} ({entry.refusal()})" for key, entry in spoiled.items()])
-        if len(spoiled) == len(outfits):
-            raise InputError(f"{table}: no outfit can be judged: {causes}")
-        listings.note(table, f"left out {len(spoiled):,} of its outfits: {causes}")
-    return {key: outfit for key, outfit in outfits.items() if key not in spoiled}
 
 
 def _options(name: str, values: FlagValues) -> dict[str, Any]:
@@ -144,7 +128,7 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     if not values.outfits:
         outfits = {"outfit": [_part(text, items) for text in rest]}
     elif items is not None:
-        outfits = _of_garments(values.outfits, outfits, items)
+        outfits = items.wearable(outfits)
     if name == "score" and values.outfits and items is not None and not values.figure:
         for key, result in zip(
             outfits, stylist.score_many(list(outfits.values()), items, **options), strict=True

@@ -2,8 +2,6 @@
 
 import collections
 import functools
-import hashlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +11,9 @@ from neural_stylist_jax.data import outlines, restaging
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.encoding import Photo
 
-__all__ = ["GLANCE", "Views", "can_be_cut_out", "evenly", "for_training", "restaged"]
+__all__ = ["Views", "can_be_cut_out", "evenly", "for_training", "restaged"]
 
-GLANCE = 64  # Photos that tell what kind a catalogue has.
+_GLANCE = 64  # Photos that tell what kind a catalogue has.
 _OWN_VIEW = 0.25  # How often an item that has a view is shown in it.
 _BORROWED = 0.6  # How often any other item is shifted as restaging shifted some item.
 
@@ -33,9 +31,10 @@ def evenly(dataset: Dataset, items: np.ndarray) -> np.ndarray:
     return np.array(shuffled)[np.argsort(turns, kind="stable")]
 
 
-def can_be_cut_out(photos: Sequence[Photo]) -> bool:
-    """Whether most of the first few have a plain backdrop."""
-    decoded = (images.decode(photo.read(), photo.name, side=256) for photo in photos[:GLANCE])
+def can_be_cut_out(dataset: Dataset, items: np.ndarray) -> bool:
+    """Whether most of these items have a plain backdrop, by an even sample."""
+    photos = dataset.photos(evenly(dataset, items)[:_GLANCE])
+    decoded = (images.decode(photo.read(), photo.name, side=256) for photo in photos)
     return bool(np.mean([outlines.find(image).plain for image in decoded]) >= 0.5)
 
 
@@ -45,7 +44,7 @@ def restaged(photo: Photo, view: str, purpose: str) -> Photo:
     `purpose` seeds it, so that no test meets a view that training has seen.
     """
     recipe = f"{photo.digest} {view} {purpose} {restaging.VERSION}"
-    digest = hashlib.sha256(recipe.encode()).hexdigest()
+    digest = images.digest(recipe.encode())
     change = functools.partial(restaging.restage, view, int(digest[:16], 16))
     return photo._replace(digest=digest, change=change)
 

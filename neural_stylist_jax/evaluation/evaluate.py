@@ -70,7 +70,7 @@ def embed_items(
         ) from None
     photos = dataset.photos(needed)
     if restage:
-        if not views.can_be_cut_out(photos):
+        if not views.can_be_cut_out(dataset, needed):
             raise InputError(
                 "--restage cuts garments out, and most of these backdrops are not plain"
             )

@@ -17,8 +17,7 @@ __all__ = ["Network"]
 
 class Network(nn.Module):
     model: OutfitModel
-    ignores_staging: bool = False  # Whether it trains on restaged views,
-    corrects_staging: bool = False  # and has a `Correction` fitted to them.
+    corrects_staging: bool = False  # Whether it has a `Correction`, fitted to restaged views.
 
     def setup(self) -> None:
         # Starts from the statistics of the training items, and moves only with the backbone's.

@@ -107,8 +107,6 @@ class Familiarity:
 
         `familiarity` is that of the needed rows, if it has been measured already.
         """
-        if not self.scorer.network.ignores_staging:  # The papers judge a photo as it is.
-            return self.scorer.embed(rows, types, needed)
         chosen = np.arange(len(rows)) if needed is None else needed
         if familiarity is None:
             familiarity = self(rows.subset(chosen))

@@ -13,7 +13,7 @@ from neural_stylist_jax.data.cache import Cache
 from neural_stylist_jax.inference.batching import in_chunks
 from neural_stylist_jax.recognition import lexicon
 
-__all__ = ["Phrases", "Words", "encode_lexicon"]
+__all__ = ["Matches", "Phrases", "Words", "encode_lexicon"]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -34,12 +34,18 @@ class Words(NamedTuple):
     def names(self) -> np.ndarray:
         return np.array(self.text.tobytes().decode().split("\n"))
 
-    def cosines(self, features: np.ndarray) -> np.ndarray:
-        """[photos, names], by the last level of the features."""
-        return _unit(features[:, -WIDTH:]) @ self.vectors.T
 
-    def nearest(self, features: np.ndarray) -> np.ndarray:
-        return self.names[self.cosines(features).argmax(1)]
+class Matches(NamedTuple):
+    """The cosines of some photos with each kind of phrase: [photos, names]."""
+
+    garments: np.ndarray
+    colors: np.ndarray
+    other_things: np.ndarray
+
+    @property
+    def lead(self) -> np.ndarray:
+        """How much better each photo fits some garment than it fits any other thing."""
+        return self.garments.max(1) - self.other_things.max(1)
 
 
 class Phrases(NamedTuple):
@@ -47,9 +53,9 @@ class Phrases(NamedTuple):
     colors: Words
     other_things: Words
 
-    def lead(self, features: np.ndarray) -> np.ndarray:
-        """How much better each photo fits some garment than it fits any other thing."""
-        return self.garments.cosines(features).max(1) - self.other_things.cosines(features).max(1)
+    def match(self, features: np.ndarray) -> Matches:
+        photos = _unit(features[:, -WIDTH:])  # The last level shares the text tower's space.
+        return Matches(*(photos @ words.vectors.T for words in self))
 
 
 def _vectors(encoder: TextEncoder, subjects: Sequence[str], cache: Cache | None) -> np.ndarray:

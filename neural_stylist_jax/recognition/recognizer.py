@@ -16,7 +16,7 @@ __all__ = ["Examples", "Recognizer", "Sighting", "palette_colors"]
 
 _OWN_KIND = 0.5  # The familiarity from which the text tower may not refuse a photo.
 _COMMON = 0.1  # The share of a catalogue from which blanks, say, are its own kind: swatches.
-_SLACK = 0.02  # In cosine, below the `Phrases.lead` that a catalogue's own photos have.
+_SLACK = 0.02  # In cosine, below the `Matches.lead` that a catalogue's own photos have.
 _BLOCK = 4096
 
 
@@ -29,13 +29,13 @@ class Sighting(NamedTuple):
     """One value for each photo."""
 
     types: np.ndarray
-    colors: np.ndarray
+    colors: np.ndarray  # Empty texts without a text tower.
     instead: np.ndarray  # What it shows in place of a garment, or the empty text.
 
 
 def palette_colors(rows: np.ndarray) -> np.ndarray:
     """The name of each palette's main colour. A palette cannot tell metal from cloth."""
-    from scipy import spatial  # Slow to import, and a run with a text tower needs none.
+    from scipy import spatial  # Slow to import, and only `describe` needs it.
 
     names = np.array([name for name in lexicon.COLORS if name not in ("gold", "silver")])
     named = palettes.cone(np.array([lexicon.COLORS[name] for name in names]) / 255)
@@ -49,7 +49,7 @@ class Recognizer(NamedTuple):
     references: References
     guesser: TypeGuesser
     refused: np.ndarray  # For each of `emptiness.KINDS`, whether to refuse it.
-    least_lead: np.ndarray  # The `Phrases.lead` below which a photo shows no garment.
+    least_lead: np.ndarray  # The `Matches.lead` below which a photo shows no garment.
     phrases: Phrases | None  # None if the backbone has no text tower.
 
     @classmethod
@@ -63,10 +63,10 @@ class Recognizer(NamedTuple):
         empty = np.bincount(photos.rows.take("empty"), minlength=len(emptiness.KINDS))
         least_lead = 0.0
         if phrases:  # The tower may doubt a catalogue's whole kind, such as drawings.
-            least_lead = min(0, np.percentile(phrases.lead(features), 1) - _SLACK)
+            least_lead = min(0, np.percentile(phrases.match(features).lead, 1) - _SLACK)
         return cls(
             collect_references(scorer, features, photos.types),
-            TypeGuesser.fit(last_level, types, spec.types, phrases.garments if phrases else None),
+            TypeGuesser.fit(last_level, types, spec.types, phrases and phrases.match(last_level)),
             empty < _COMMON * len(features),
             np.array(least_lead, np.float32),
             phrases,
@@ -102,10 +102,15 @@ class Recognizer(NamedTuple):
     def _look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:
         features = rows.take("inputs")
         empty = np.where(self.refused, emptiness.KINDS, "")[rows.take("empty")]
-        types = self.guesser(features, familiarity, self.phrases.garments if self.phrases else None)
         if not self.phrases:
-            return Sighting(types, palette_colors(rows.take("palette")), empty)
-        _, colors, others = self.phrases
-        doubted = (self.phrases.lead(features) < self.least_lead) & (familiarity < _OWN_KIND)
-        instead = np.where(doubted & (empty == ""), others.nearest(features), empty)
-        return Sighting(types, colors.nearest(features), instead)
+            return Sighting(
+                self.guesser(features, familiarity, None), np.full(len(rows), ""), empty
+            )
+        matches = self.phrases.match(features)
+        doubted = (matches.lead < self.least_lead) & (familiarity < _OWN_KIND) & (empty == "")
+        other_thing = self.phrases.other_things.names[matches.other_things.argmax(1)]
+        return Sighting(
+            self.guesser(features, familiarity, matches),
+            self.phrases.colors.names[matches.colors.argmax(1)],
+            np.where(doubted, other_thing, empty),
+        )

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.recognition import lexicon
-from neural_stylist_jax.recognition.phrases import Words
+from neural_stylist_jax.recognition.phrases import Matches
 
 __all__ = ["TypeGuesser"]
 
@@ -17,16 +17,16 @@ _PENALTY = 0.065  # Of the probe, for each feature.
 _DOUBT = 1e-3  # Neither witness may rule a type out.
 
 
-def _garment_chances(garments: Words, features: np.ndarray) -> np.ndarray:
-    return softmax(_SHARPNESS * garments.cosines(features), axis=1)
+def _garment_chances(matches: Matches) -> np.ndarray:
+    return softmax(_SHARPNESS * matches.garments, axis=1)
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(1, keepdims=True)
 
 
-def _types_by_garment(garments: Words, features: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
-    counts = _garment_chances(garments, features).T @ one_hot
+def _types_by_garment(matches: Matches, one_hot: np.ndarray) -> np.ndarray:
+    counts = _garment_chances(matches).T @ one_hot
     sizes = [len(names) for names in lexicon.GARMENTS.values()]
     family = np.repeat(np.arange(len(sizes)), sizes)
     by_family = (family[:, None] == family) @ counts
@@ -41,23 +41,20 @@ class TypeGuesser(NamedTuple):
 
     @classmethod
     def fit(
-        cls, last_level: np.ndarray, types: np.ndarray, count: int, garments: Words | None
+        cls, last_level: np.ndarray, types: np.ndarray, count: int, matches: Matches | None
     ) -> "TypeGuesser":
-        width = last_level.shape[1]
-        probe = calibration.fit(last_level, types, max(count, 2), penalty=_PENALTY * width)[
-            :, :count
-        ]
-        if not garments:
-            return cls(probe)
-        return cls(probe, _types_by_garment(garments, last_level, np.eye(count)[types]))
+        penalty = _PENALTY * last_level.shape[1]
+        classes = max(count, 2)  # A regression needs two, even where the catalogue has one type.
+        probe = calibration.fit(last_level, types, classes, penalty)[:, :count]
+        return cls(probe, _types_by_garment(matches, np.eye(count)[types]) if matches else None)
 
     def __call__(
-        self, features: np.ndarray, familiarity: np.ndarray, garments: Words | None
+        self, features: np.ndarray, familiarity: np.ndarray, matches: Matches | None
     ) -> np.ndarray:
         width = len(self.probe) - 1  # Its last row is the bias.
         by_probe = calibration.probabilities(features[:, -width:], self.probe)
-        if not garments or self.by_garment is None:
+        if not matches or self.by_garment is None:
             return by_probe.argmax(1)
-        by_name = _garment_chances(garments, features) @ self.by_garment
+        by_name = _garment_chances(matches) @ self.by_garment
         trust = np.square(familiarity)[:, None]  # The probe has seen only the shop's clothes.
         return (np.log(by_name + _DOUBT) + trust * np.log(by_probe + _DOUBT)).argmax(1)

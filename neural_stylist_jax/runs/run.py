@@ -104,7 +104,7 @@ class Manifest:
         widths = BACKBONES[str(self.config.backbone)].widths
         spec = Spec(len(self.types), len(self.levels), widths, len(self.vocabulary), self.labelled)
         model = recipes.make_model(self.config, spec)
-        return Network(model, bool(self.config.views), self.config.corrects_staging)
+        return Network(model, self.config.corrects_staging)
 
     def type_numbers(self, names: Sequence[str], where: str = "") -> np.ndarray:
         number = {name: n for n, name in enumerate(self.types)}
@@ -186,6 +186,6 @@ class Run:
         familiarity: np.ndarray | None = None,
     ) -> Embedded:
         """The `needed` rows, or all, as this run judges them. See `Familiarity.embed`."""
-        if not self.familiarity:
+        if not (self.familiarity and self.manifest.config.views):  # As the papers: photo for photo.
             return self.scorer.embed(rows, types, needed)
         return self.familiarity.embed(rows, types, needed, familiarity)

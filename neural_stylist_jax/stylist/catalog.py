@@ -13,6 +13,7 @@ from data_builders.errors import InputError, unknown
 from data_builders.images import SUFFIXES, read_bytes
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.stylist import listings
 
 __all__ = ["Catalog", "Entry", "Shelf"]
 
@@ -28,7 +29,7 @@ class Entry(NamedTuple):
     columns: dict[str, str] = {}  # Its row of the table.
     type_guessed: bool = False
     familiarity: float | None = None  # None from a format-1 run.
-    color: str = ""
+    color: str = ""  # If a text tower named it.
     instead: str = ""  # What the photo shows, if no garment.
 
     def read(self) -> bytes:
@@ -119,6 +120,25 @@ class Catalog:
     @functools.cached_property
     def number(self) -> dict[str, int]:
         return {entry.id: n for n, entry in enumerate(self.entries)}
+
+    def lists(self, item: str) -> bool:
+        """Whether it has this id, if only among those left out."""
+        return clean(item) in self.number or clean(item) in self.left_out
+
+    def wearable(self, outfits: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+        """The outfits of ids, less those with an item that was left out. A note counts them."""
+        spoiled = {
+            key: f"{key!r} ({self.left_out[item].refusal()})"
+            for key, outfit in outfits.items()
+            for item in outfit
+            if item in self.left_out and item not in self.number
+        }
+        if spoiled:
+            causes = listings.some(list(spoiled.values()))
+            if len(spoiled) == len(outfits):
+                raise InputError(f"no outfit can be judged: {causes}")
+            listings.note("outfits", f"left out {len(spoiled):,}: {causes}")
+        return {key: outfit for key, outfit in outfits.items() if key not in spoiled}
 
     def find(self, item: str) -> int:
         if (name := clean(item)) not in self.number:

@@ -10,7 +10,7 @@ import numpy as np
 
 from data_builders import catalog_files
 from data_builders.catalog_files import Listed
-from data_builders.errors import InputError
+from data_builders.errors import InputError, unknown
 from data_builders.images import SUFFIXES
 from data_builders.limits import MIN_ITEMS
 from data_builders.records import listing
@@ -47,7 +47,7 @@ class Reader:
     ) -> Catalog:
         """Encodes a table of items or a folder of photos, through the cache.
 
-        `only` names the ids needed. Without it, a table's types that the run lacks are left out
+        `only` names the ids needed. Without it, items of types that the run lacks are left out
         with a note. So are photos of no garment, which the result lists as `left_out`.
         """
         listed = listings.read(path, self.run)
@@ -86,12 +86,16 @@ class Reader:
             found = self._read([listings.retyped(entry, self.run) for entry in listed], owned=False)
         if embeddings:
             found.garments().save_embeddings(Path(embeddings).expanduser())
-        return [entry.with_type(given.get(entry.id)).appearance() for entry in found.entries]
+        by_palette = palette_colors(found.palettes).tolist()
+        return [
+            entry._replace(color=entry.color or color).with_type(given.get(entry.id)).appearance()
+            for entry, color in zip(found.entries, by_palette, strict=True)
+        ]
 
     def _check_type(self, kind: str, where: str) -> None:
-        if kind:
-            self.run.manifest.type_numbers([kind], where)
-        elif not self.run.recognizer:
+        if kind and kind not in self.types:
+            raise unknown("type", kind, self.types, where)
+        if not kind and not self.run.recognizer:
             raise InputError(
                 f"{where}: a run of version 0.1.0 cannot guess a type. Train it again, or give"
                 " types: as in top=shirt.jpg, in a `type` column, or as subfolders."
@@ -169,8 +173,7 @@ class Reader:
         """The entries, with what their photos show."""
         run = self.run
         if run.recognizer is None or familiarity is None:
-            colors = palette_colors(rows.take("palette")).tolist()
-            return [entry._replace(color=x) for entry, x in zip(entries, colors, strict=True)]
+            return entries
         seen = run.recognizer.look(rows, familiarity)
         trained_on = np.isin(photo_keys(entry.digest for entry in entries), run.seen)
         return [

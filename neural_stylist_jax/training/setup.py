@@ -65,7 +65,7 @@ class Setup:
         self.training = dataset.table(outfit.items for outfit in dataset.split("train"))
         self.worn = self.training[self.training >= 0]
         self.sample = views.evenly(dataset, np.unique(self.worn))
-        framing = config.framing or _suitable_framing(dataset.photos(self.sample[: views.GLANCE]))
+        framing = config.framing or _suitable_framing(dataset, self.sample)
         self.config = recipes.resolve(
             dataclasses.replace(config, **paths, framing=framing), len(self.training)
         )
@@ -269,9 +269,9 @@ class Setup:
         return correction.fit(np.asarray(before), np.asarray(after))
 
 
-def _suitable_framing(photos: list[Photo]) -> str:
+def _suitable_framing(dataset: Dataset, items: np.ndarray) -> str:
     """Where backdrops are busy, as in a street, a crop might leave out the very item."""
-    return "garment" if views.can_be_cut_out(photos) else "squash"
+    return "garment" if views.can_be_cut_out(dataset, items) else "squash"
 
 
 def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:

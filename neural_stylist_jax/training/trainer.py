@@ -154,8 +154,8 @@ def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
     photos = Examples(rows.subset(references), setup.types[references])
     views = Examples(rows.subset(view_rows), setup.types[restaged])
     recognizer = Recognizer.fit(scorer, photos, views, phrases)
-    familiarity = Familiarity(scorer, recognizer.references)
-    items = familiarity.embed(rows, setup.types, needed)
+    embedder = Familiarity(scorer, recognizer.references) if setup.config.views else scorer
+    items = embedder.embed(rows, setup.types, needed)
     scorer = _calibrated(setup, scorer, items)
     groups = manifest.group_numbers(item.group for item in listed)
     stand_ins = collect(scorer, items, groups, worn, (len(manifest.groups), len(manifest.types)))
