@@ -27,14 +27,17 @@ def make_builder(
     source: Path | str = "",
     *,
     data_dir: Path | str,
-    photos: Path | str = "",
-    skip_missing: bool = False,
+    earlier: str = "",
+    **options: Any,
 ) -> "OutfitBuilder":
-    """The TFDS builder for `name` or `name/config`, having read `source`."""
+    """The TFDS builder for `name` or `name/config`, having read `source`.
+
+    `options` are the fields of `options.Options`. For `earlier`, see `OutfitBuilder`.
+    """
     name, _, config = dataset.partition("/")
     if name not in BUILDERS:
         raise unknown("data set", name, BUILDERS)
     cls = (
         pkgutil.resolve_name(BUILDERS[name]) if isinstance(BUILDERS[name], str) else BUILDERS[name]
     )
-    return cls(source, data_dir=data_dir, config=config, photos=photos, skip_missing=skip_missing)
+    return cls(source, data_dir=data_dir, config=config, earlier=earlier, **options)

@@ -17,12 +17,15 @@ import tensorflow_datasets as tfds
 from filelock import FileLock
 from tqdm import tqdm
 
-from data_builders import images
+from data_builders import images, splitting
 from data_builders.errors import InputError, malformed, unknown
 from data_builders.limits import MAX_TYPES
-from data_builders.records import Item, LeftOut, Outfit, Question, Release, listing
+from data_builders.messages import listing, note
+from data_builders.options import Options
+from data_builders.paths import local_path
+from data_builders.records import Item, LeftOut, Outfit, Question, Release
 
-__all__ = ["FORMAT", "OutfitBuilder", "config", "from_files", "read_left_out"]
+__all__ = ["FORMAT", "OutfitBuilder", "config", "find_prepared", "from_files", "read_left_out"]
 
 FORMAT = 1
 _LISTS = ("items", "candidates")
@@ -36,19 +39,29 @@ def config(name: str, description: str) -> tfds.core.BuilderConfig:
 
 
 def from_files(
-    paths: Mapping[str, Path], where: Mapping[str, str] | None = None
+    paths: Mapping[str, Path],
+    where: Mapping[str, str] | None = None,
+    causes: Mapping[str, str] | None = None,
 ) -> Callable[[], Iterator[tuple[str, str, bytes | None]]]:
-    """`Release.photos` for items whose photos are files."""
+    """`Release.photos` for items whose photos are files. `causes` say why some have none."""
+    prefixes, absent = {item: f"{row}: " for item, row in (where or {}).items()}, causes or {}
 
     def photos() -> Iterator[tuple[str, str, bytes | None]]:
-        for item, path in paths.items():
-            prefix = f"{where[item]}: " if where else ""
+        for item in dict.fromkeys((*paths, *absent)):
+            prefix = prefixes.get(item, "")
             try:
-                yield item, f"{prefix}{path}", images.read_bytes(path)
+                if item in absent:
+                    raise InputError(absent[item])
+                yield item, f"{prefix}{paths[item]}", images.read_bytes(paths[item])
             except InputError as error:
                 yield item, f"{prefix}{error}", None
 
     return photos
+
+
+def find_prepared(data_dir: Path, fingerprint: str) -> Path | None:
+    found = (data_dir / fingerprint).glob("**/[0-9]*/dataset_info.json")
+    return next((info.parent for info in found if "incomplete" not in info.parent.name), None)
 
 
 def read_left_out(folder: Path) -> list[LeftOut]:
@@ -64,11 +77,20 @@ def _fault(item: str, name: str, data: bytes) -> LeftOut | None:
     return None
 
 
+def _unreadable(release: Release) -> list[LeftOut]:
+    photos = ((item, name, data) for item, name, data in release.photos() if data is not None)
+    bar = tqdm(photos, "Checking", len(release.items), unit="photo", delay=2, mininterval=1)
+    check = joblib.Parallel(-1, prefer="threads", batch_size=16)
+    return [fault for fault in check(joblib.delayed(_fault)(*photo) for photo in bar) if fault]
+
+
 class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A builder says how to `read` its release; its docstring is the description.
 
     Data is stored under a fingerprint of all that was read, photos included, so a changed
-    source never meets stale data and two sources never share a folder.
+    source never meets stale data and two sources never share a folder. `earlier` is the
+    fingerprint that a run was begun on: photos that have arrived since are left out again, if
+    that is all that changed.
     """
 
     VERSION = tfds.core.Version(f"{FORMAT}.0.0")
@@ -76,6 +98,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     TERMS: ClassVar[str] = ""
     LAYOUT: ClassVar[str] = ""  # The expected tree. Empty: the builder needs no source.
     STRICT: ClassVar[bool] = False  # Whether a missing photo is an error, or a hole to report.
+    OPTIONS: ClassVar[tuple[str, ...]] = ()  # Those that `read` uses. The base class has two.
 
     def __init__(
         self,
@@ -83,24 +106,24 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         *,
         data_dir: Path | str,
         config: str = "",
-        photos: Path | str = "",
-        skip_missing: bool = False,
+        earlier: str = "",
+        **options: Any,
     ):
         names = [option.name for option in self.BUILDER_CONFIGS]
         if config and config not in names:
             raise unknown(f"{self.name} config", config, names)
-        self.variant = config or next(iter(names), "")
-        self.source, self.root = Path(source).expanduser(), Path(data_dir).expanduser()
-        self.photo_folder = Path(photos).expanduser() if photos else None
-        self.strict = self.STRICT and not skip_missing
+        self.variant, self.options = config or next(iter(names), ""), Options(**options)
+        for name in self.options.given:
+            if name not in (*self.OPTIONS, "skip_missing", "disjoint"):
+                raise InputError(f"--dataset={self.name} does not use --{name}")
+        self.source, self.root = local_path(source), local_path(data_dir)
+        self.strict = self.STRICT and not self.options.skip_missing
         if self.LAYOUT and not (source and self.source.is_dir()):
             raise self.wrong_source("that folder" if source else "--source")
-        self.release, self._sizes = self._identify(self.read())
-        total = hashlib.sha256(f"{self.name}/{self.variant}".encode())
-        parts = self.release.items, self.release.outfits, self.release.questions
-        for record in itertools.chain(*parts, (loss[:3] for loss in self.release.left_out)):
-            total.update(json.dumps(record).encode())
-        self.fingerprint = total.hexdigest()[:24]
+        whole, missing, self._sizes = self._identify(self.read())
+        self.release, self.fingerprint = self._settle(whole, missing)
+        if earlier and earlier != self.fingerprint:
+            self._return_to(earlier, whole, missing)
         super().__init__(
             data_dir=self.root / self.fingerprint,
             config=self.variant or None,
@@ -120,8 +143,8 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         if missing := [name for name in names if not (self.source / name).exists()]:
             raise self.wrong_source(", ".join(missing))
 
-    def _identify(self, release: Release) -> tuple[Release, dict[str, int]]:
-        """Gives each item its photo's digest, and finds each photo's size."""
+    def _identify(self, release: Release) -> tuple[Release, list[LeftOut], dict[str, int]]:
+        """Gives each item its photo's digest. Also finds those without, and each photo's size."""
         digests, sizes, causes = {}, {}, {}
         for item, name, data in release.photos():
             if data is None:
@@ -137,9 +160,29 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
             for item in items
             if not item.photo
         ]
-        self._refuse(missing)
-        release = dataclasses.replace(release, items=items)
-        return release.without({loss.id: loss for loss in missing}).with_splits(), sizes
+        if missing and self.strict:  # The corrupt ones too, so that one round mends them all.
+            self._refuse(missing + _unreadable(release))
+        return dataclasses.replace(release, items=items), missing, sizes
+
+    def _settle(self, whole: Release, missing: list[LeftOut]) -> tuple[Release, str]:
+        """The release without these items, in splits, and its fingerprint."""
+        release = whole.without({loss.id: loss for loss in missing})
+        release = splitting.disjoint(release) if self.options.disjoint else release.with_splits()
+        total = hashlib.sha256(f"{self.name}/{self.variant}".encode())
+        parts = release.items, release.outfits, release.questions
+        for record in itertools.chain(*parts, (loss[:3] for loss in release.left_out)):
+            total.update(json.dumps(record).encode())
+        return release, total.hexdigest()[:24]
+
+    def _return_to(self, earlier: str, whole: Release, missing: list[LeftOut]) -> None:
+        if not (folder := find_prepared(self.root, earlier)):
+            return
+        lacked = [loss for loss in read_left_out(folder) if loss.reason == "no photo"]
+        release, fingerprint = self._settle(whole, lacked)
+        if fingerprint == earlier:
+            self.release, self.fingerprint, self.strict = release, fingerprint, False
+            late = len(lacked) - len(missing)
+            note(self.source, f"left out {late:,} of the photos, which came after this run began")
 
     def _refuse(self, faults: list[LeftOut]) -> None:
         if faults and self.strict:
@@ -163,14 +206,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
 
     @functools.cache  # noqa: B019 (Once per builder, whichever way it is prepared.)
     def _check_photos(self) -> None:
-        photos = (
-            (item, name, data) for item, name, data in self.release.photos() if data is not None
-        )
-        bar = tqdm(
-            photos, "Checking", len(self.release.items), unit="photo", delay=2, mininterval=1
-        )
-        check = joblib.Parallel(-1, prefer="threads", batch_size=16)
-        faults = [f for f in check(joblib.delayed(_fault)(*photo) for photo in bar) if f]
+        faults = _unreadable(self.release)
         self._refuse(faults)
         self.release = self.release.without({fault.id: fault for fault in faults})
         if not self.release.outfits:

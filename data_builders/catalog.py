@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
-from data_builders import catalog_files
 from data_builders.builder import OutfitBuilder, from_files
 from data_builders.errors import InputError
+from data_builders.item_table import read_items
+from data_builders.outfit_table import check_groups, read_outfits
+from data_builders.photo_files import locate
+from data_builders.question_files import read_questions
 from data_builders.records import Release
 
 __all__ = ["Catalog"]
@@ -14,6 +17,7 @@ class Catalog(OutfitBuilder):
     """Items and outfits from two tables, with photos and optional fixed questions."""
 
     STRICT = True
+    OPTIONS = ("photos", "fetch", "column_map")
     LAYOUT = """\
   items.csv or .xlsx           item_id, image, type, and optionally title, group
   outfits.csv or .xlsx         outfit_id, item_id, and optionally split, label
@@ -31,19 +35,16 @@ class Catalog(OutfitBuilder):
         return found[0]
 
     def read(self) -> Release:
-        items, outfits = self._table("items"), self._table("outfits")
-        listed = catalog_files.read_items(items)
-        paths = {entry.item.id: entry.path for entry in listed}
+        item_table, outfit_table = self._table("items"), self._table("outfits")
+        listed = read_items(item_table, self.options)
+        items = {entry.item.id: entry.item for entry in listed}
+        outfits = read_outfits(outfit_table, items, self.options)
+        check_groups(outfit_table, outfits, items)
         questions = [
             question
             for split in ("validation", "test")
-            for question in catalog_files.read_questions(
-                self.source / "questions" / split, split, paths
-            )
+            for question in read_questions(self.source / "questions" / split, split, items)
         ]
-        return Release(
-            [entry.item for entry in listed],
-            catalog_files.read_outfits(outfits, paths),
-            from_files(paths, {entry.item.id: entry.where for entry in listed}),
-            questions,
-        )
+        paths, causes = locate(listed, self.options, self.root / "downloads" / "catalog")
+        rows = {entry.item.id: entry.where for entry in listed}
+        return Release(list(items.values()), outfits, from_files(paths, rows, causes), questions)

@@ -5,6 +5,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from data_builders.messages import printable
+
 __all__ = ["InputError", "malformed", "unknown"]
 
 
@@ -20,7 +22,7 @@ def unknown(what: str, name: str, choices: Iterable[str], where: str = "") -> In
         message += f" Did you mean {near[0]!r}?"
     if 0 < len(names) <= 20:
         message += f" Choose from: {', '.join(names)}."
-    return InputError(message)
+    return InputError(printable(message))
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import hashlib
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pi_heif
@@ -13,7 +14,7 @@ from PIL import Image, ImageCms, ImageOps
 from data_builders.errors import InputError
 from data_builders.limits import MAX_PIXELS
 
-__all__ = ["SUFFIXES", "decode", "digest", "read_bytes"]
+__all__ = ["SUFFIXES", "decode", "digest", "is_photo", "read_bytes", "to_bytes"]
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
@@ -36,6 +37,67 @@ def read_bytes(path: Path | str) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
+
+
+def is_photo(path: Path) -> bool:
+    """By its content, or else by its name: a damaged photo is an error, not some other file."""
+    if not path.is_file():
+        return False
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        Image.open(path, formats=_FORMATS).close()
+    except Image.UnidentifiedImageError:
+        return False
+    except Exception:  # It may be a photo, and `decode` will name the fault.
+        pass
+    return True
+
+
+def _to_8_bits(values: np.ndarray) -> np.ndarray:
+    """Floats and wide integers state no range, so the largest value tells: 1, 255 or 65,535."""
+    top = np.nanmax(values, initial=0)
+    white = 1 if top < 2 and values.dtype.kind in "fb" else 255 if top < 512 else 65_535
+    return np.rint(np.nan_to_num(values / white).clip(0, 1) * 255).astype(np.uint8)
+
+
+def _from_array(array: np.ndarray, name: str) -> Image.Image:
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+    if not (shaped and array.size and array.dtype.kind in "fbiu"):
+        raise InputError(
+            f"{name}: an array must hold numbers as [height, width] or [height, width, 3 or 4],"
+            f" not {array.dtype} as {list(array.shape)}"
+        )
+    if (array < -0.01).any():
+        raise InputError(
+            f"{name}: the array has negative values. Give pixels, not normalised ones."
+        )
+    pixels = array if array.dtype == np.uint8 else _to_8_bits(array)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def to_bytes(photo: Any, name: str) -> bytes:
+    """A file's content, from bytes, a binary file object, a PIL image or an array."""
+    if isinstance(photo, bytes | bytearray | memoryview):
+        return bytes(photo)
+    if isinstance(photo, io.TextIOBase):
+        raise InputError(f"{name}: open the file in binary mode, 'rb'")
+    if hasattr(photo, "read"):
+        if isinstance(photo, io.IOBase) and photo.seekable():
+            photo.seek(0)
+        return photo.read()
+    if not isinstance(photo, Image.Image):
+        if not hasattr(photo, "__array__"):
+            raise InputError(f"{name}: {type(photo).__name__} is no photo, nor a path to one")
+        photo = _from_array(np.asarray(photo), name)
+    file = io.BytesIO()
+    try:
+        image = ImageOps.exif_transpose(photo)
+        image = image.convert("RGBA") if image.has_transparency_data else image
+        image.save(file, "TIFF", compression="raw")  # It holds every mode, and the profile.
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: corrupt image ({error})") from None
+    return file.getvalue()
 
 
 @functools.lru_cache(32)
@@ -64,8 +126,10 @@ def decode(
             raise too_large
         ImageOps.exif_transpose(image, in_place=True)
         profile = image.info.get("icc_profile") if use_profile else None
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        if image.mode.startswith("I;16"):  # Pillow would clip deep greys, not scale them.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        elif image.mode in ("I", "F"):
+            image = Image.fromarray(_to_8_bits(np.asarray(image)))
         stored = {"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB")
         transform = _to_srgb(profile, stored) if profile else None
         opaque = stored if transform else "RGB"

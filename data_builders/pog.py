@@ -4,9 +4,10 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from data_builders import images
 from data_builders.builder import OutfitBuilder, from_files
 from data_builders.fetching import fetch
+from data_builders.folders import find_photos
+from data_builders.paths import local_path
 from data_builders.records import Item, LeftOut, Outfit, Release
 
 __all__ = ["Pog"]
@@ -28,6 +29,7 @@ class Pog(OutfitBuilder):
         " from the addresses in them, or taken from --photos=DIR as <item_id>.jpg."
     )
     LAYOUT = "  outfit_data.txt\n  item_data.txt"
+    OPTIONS = ("photos", "fetch")
 
     def _lines(self, name: str, fields: int) -> Iterator[list[str]]:
         """Titles hold bare commas and stray bytes, so this is no job for a CSV parser."""
@@ -62,13 +64,10 @@ class Pog(OutfitBuilder):
                 items.append(Item(item, kind.casefold(), title))
                 urls[item] = url
         left_out += [LeftOut("item", item, "no metadata") for item in sorted(wanted - set(urls))]
-        if folder := self.photo_folder:
-            found = {p.stem: p for p in folder.glob("*") if p.suffix.lower() in images.SUFFIXES}
+        if self.options.photos:
+            folder = local_path(self.options.photos)
+            found = {path.stem: path for path in find_photos(folder)}
             paths, failed = {i: found.get(i, folder / f"{i}.jpg") for i in urls}, dict[str, str]()
         else:
             paths, failed = fetch(urls, self.root / "downloads" / "pog")
-
-        def photos() -> Iterator[tuple[str, str, bytes | None]]:
-            return ((i, failed.get(i, name), data) for i, name, data in from_files(paths)())
-
-        return Release(items, outfits, photos, left_out=left_out)
+        return Release(items, outfits, from_files(paths, causes=failed), left_out=left_out)

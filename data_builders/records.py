@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS
 
-__all__ = ["BINARY", "GRADES", "Item", "LeftOut", "Outfit", "Question", "Release", "listing"]
+__all__ = ["BINARY", "GRADES", "Item", "LeftOut", "Outfit", "Question", "Release"]
 
 GRADES = ("good", "normal", "bad")
 BINARY = ("compatible", "incompatible")
@@ -90,11 +90,3 @@ class Release:
 
         outfits = [o if o.split else o._replace(split=split(o)) for o in self.outfits]
         return dataclasses.replace(self, outfits=outfits)
-
-
-def listing(what: str, problems: list[str]) -> str:
-    return (
-        problems[0]
-        if len(problems) == 1
-        else f"{len(problems)} {what}:\n  " + "\n  ".join(problems)
-    )

@@ -3,10 +3,12 @@
 import itertools
 import random
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from data_builders.builder import OutfitBuilder, config
 from data_builders.drawing import COLORS, PRINTS, SHAPES, draw
+from data_builders.errors import InputError
 from data_builders.records import GRADES, Item, Outfit, Release
 
 __all__ = ["Garment", "Sketches", "clashes", "grade"]
@@ -80,6 +82,8 @@ class Sketches(OutfitBuilder):
     ]
 
     def read(self) -> Release:
+        if self.source != Path():
+            raise InputError("--dataset=sketches is drawn on the spot, and does not use --source")
         rng, items, outfits, photos = random.Random(0), list[Item](), [], []
         for split, (copies, count) in _SIZES[self.variant].items():
             wardrobe = []

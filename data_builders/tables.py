@@ -1,28 +1,43 @@
-"""Reads tables as people save them: CSV with commas, semicolons or tabs, and workbooks."""
+"""Reads tables as people save them: finds the header, and gives each row's cells by name."""
 
-import csv
+import contextlib
 import difflib
-import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import python_calamine
+import numpy as np
 
+from data_builders import sheets
 from data_builders.errors import InputError
 from data_builders.images import read_bytes
 
 __all__ = ["Row", "clean", "column_name", "read_json", "read_table", "read_text"]
 
 _HEADER_WITHIN = 30  # Rows.
+_FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)")
+
+Aliases = Sequence[tuple[str, str]]
 
 
 class Row(NamedTuple):
     where: str  # The file and row, for messages.
     cells: dict[str, str]
+
+    def require(self, columns: Iterable[str]) -> None:
+        for name in columns:
+            if not self.cells[name]:
+                raise InputError(f"{self.where}: {name} is empty")
+
+
+class _Table(NamedTuple):
+    sheet: str  # Or the delimiter.
+    header: list[str]
+    columns: dict[str, int]  # The position of each name, aliases included.
+    below: Iterator[tuple[int, Sequence[Any]]]
 
 
 def read_text(path: Path) -> str:
@@ -42,7 +57,7 @@ def read_json(path: Path, **options: Any) -> Any:
 
 def clean(cell: Any) -> str:
     """A cell as text. A workbook holds the id 7 as the number 7.0."""
-    if isinstance(cell, float) and cell.is_integer():
+    if isinstance(cell, float | np.floating) and cell.is_integer():
         cell = int(cell)
     return unicodedata.normalize("NFC", str(cell)).strip()
 
@@ -51,80 +66,92 @@ def column_name(cell: Any) -> str:
     return re.sub(r"[\s_-]+", "_", clean(cell).casefold())
 
 
-def _readings(path: Path) -> Iterator[Iterator[Sequence[Any]]]:
-    """Each way to read the file as rows: by sheet, or by delimiter."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        for name in book.sheet_names:
-            yield iter(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    aliases: Aliases = (),
+    filled: Sequence[str] | None = None,
+) -> list[Row]:
+    """The rows below the header, which is the first row that has the `required` columns.
+
+    `aliases` are (theirs, ours) pairs of names; of those that apply, the last wins. The `filled`
+    columns, by default the required ones, may have no empty cell.
+    """
+    table = _find_table(path, required, aliases)
+    rows = list(_rows(path, table))
+    if not rows:
+        raise InputError(f"{path}: no rows below the header")
+    used = [name for name in dict.fromkeys((*required, *optional)) if name in table.columns]
+    for name in used:
+        empty = not any(row.cells[name] for row in rows)
+        if empty and sheets.has_formula(path, table.sheet, table.columns[name]):
+            raise InputError(
+                f"{path}: the formulas in the column {name} have no values. Open the workbook in a"
+                " spreadsheet program and save it."
+            )
+    for row in rows:
+        row.require(required if filled is None else filled)
+        for name in used:
+            if _FORMULA_ERROR.fullmatch(row.cells[name]):
+                raise InputError(f"{row.where}: {name} is {row.cells[name]}, a formula's error")
+    others = set(table.columns) - {*used, *dict(aliases)}
+    for name in set(optional) - set(used):
+        if near := difflib.get_close_matches(name, others, n=1, cutoff=0.8):
+            raise InputError(f"{path}: is the column {near[0]!r} meant to be {name!r}? Rename it.")
+    return rows
+
+
+def _find_table(path: Path, required: Sequence[str], aliases: Aliases) -> _Table:
+    is_workbook = path.suffix.lower() in sheets.WORKBOOKS
+    if is_workbook:
+        readings = sheets.of_workbook(path)
     else:
         text = read_text(path)
-        for delimiter in ",;\t":
-            yield csv.reader(
-                io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-            )
-
-
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows below the header, which is the first row that has the `required` columns."""
-    tables, nearest = [], set[str]()
-    try:
-        for rows in _readings(path):
+        readings = {delimiter: sheets.of_text(path, text, delimiter) for delimiter in ",;\t"}
+    tables, missing = [], list(required)
+    for sheet, rows in readings.items():
+        # Under the wrong delimiter, quotes make no sense.
+        with contextlib.suppress(InputError):
             for number, cells in zip(range(1, _HEADER_WITHIN + 1), rows, strict=False):
                 header = [column_name(cell) for cell in cells]
-                nearest = max(nearest, set(required) & set(header), key=len)
-                if set(required) <= set(header):
-                    tables.append(list(_rows(path, header, enumerate(rows, number + 1), required)))
+                columns = {name: n for n, name in enumerate(header) if name}
+                columns |= {ours: columns[theirs] for theirs, ours in aliases if theirs in columns}
+                lacking = [name for name in required if name not in columns]
+                missing = min(missing, lacking, key=len)
+                if not lacking:
+                    tables.append(_Table(sheet, header, columns, enumerate(rows, number + 1)))
                     break
-    except (csv.Error, python_calamine.CalamineError) as error:
-        raise InputError(f"{path}: cannot be read as a table ({error})") from None
     if not tables:
-        missing = ", ".join(name for name in required if name not in nearest)
-        raise InputError(f"{path}: the header needs {', '.join(required)}. Missing: {missing}.")
-    if len(tables) > 1:
+        raise InputError(
+            f"{path}: the header needs {', '.join(required)}. Missing: {', '.join(missing)}."
+            f" If yours has another name, add --column_map=THEIRS:{missing[0]}."
+        )
+    if is_workbook and len(tables) > 1:
         raise InputError(
             f"{path}: several sheets have the columns {', '.join(required)}. Keep one."
         )
-    if not tables[0]:
-        raise InputError(f"{path}: no rows below the header")
-    others = set(tables[0][0].cells) - {*required, *optional}
-    for name in set(optional) - set(tables[0][0].cells):
-        # Passing over `labels` as an extra column would train on bad outfits as good ones.
-        if near := difflib.get_close_matches(name, others, n=1, cutoff=0.8):
-            raise InputError(f"{path}: is the column {near[0]!r} meant to be {name!r}? Rename it.")
-    return tables[0]
+    return max(tables, key=lambda table: len(table.header))
 
 
-def _rows(
-    path: Path,
-    header: list[str],
-    rows: Iterator[tuple[int, Sequence[Any]]],
-    required: Sequence[str],
-) -> Iterator[Row]:
+def _rows(path: Path, table: _Table) -> Iterator[Row]:
+    header = table.header
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]}")
-    for number, raw in rows:
+    # An unnamed column on the left is an index, as pandas writes it. Text can only spill right.
+    first = min(table.columns.values())
+    unnamed = [n for n, name in enumerate(header) if not name and n > first]
+    for number, raw in table.below:
         where, cells = f"{path}, row {number}", [clean(cell) for cell in raw]
-        if (
-            not any(cells)
-            or [column_name(cell) for cell in cells[:1]] == header[:1]
-            and list(map(column_name, cells)) == header
-        ):
-            continue  # A blank row, or the header again where two exports were joined.
-        if any(cells[len(header) :]):
+        cells += [""] * (len(header) - len(cells))
+        if not any(cells):
+            continue
+        if column_name(cells[first]) == header[first] and list(map(column_name, cells)) == header:
+            continue  # The header again, where two exports were joined.
+        if any(cells[len(header) :]) or any(cells[n] for n in unnamed):
             raise InputError(
-                f"{where}: more cells than the header. Quote text that holds the delimiter."
+                f"{where}: more cells than the header names. Quote text that holds the delimiter,"
+                " or give the column a name."
             )
-        for cell in cells:
-            if any(
-                max(map(line.count, ",;\t")) >= len(header) - 1 for line in cell.splitlines()[1:]
-            ):
-                raise InputError(f"{where}: a quote is not closed, and swallows the rows below")
-        named = {
-            name: cell
-            for name, cell in zip(header, cells + [""] * len(header), strict=False)
-            if name
-        }
-        if empty := [name for name in required if not named[name]]:
-            raise InputError(f"{where}: {empty[0]} is empty")
-        yield Row(where, named)
+        yield Row(where, {name: cells[n] for name, n in table.columns.items()})

@@ -12,7 +12,7 @@ from absl import flags
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from data_builders.catalog_files import read_questions
+from data_builders.question_files import read_questions
 from experiments import runner
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.figures import save, show

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 from absl import flags
 
-from data_builders.catalog_files import read_items, read_questions
+from data_builders.errors import InputError
+from data_builders.item_table import read_items
+from data_builders.question_files import read_questions
 from data_builders.records import Question
 from experiments import runner
 from neural_stylist_jax.data.dataset import padded
@@ -65,8 +67,10 @@ def _random_passes(stylist: Stylist, folder: str) -> float:
     """Of outfits in the run's usual shapes, as far as the wardrobe can fill them."""
     items, rng = stylist.index(folder), random.Random(0)
     stock = {kind: [e.id for e in items.entries if e.type == kind] for kind in stylist.types}
-    shapes = [[kind for kind in shape if stock[kind]] for shape in stylist.run.manifest.shapes]
-    drawn = rng.choices([shape for shape in shapes if len(set(shape)) > 1], k=_RANDOM_OUTFITS)
+    shapes = [sorted(filter(stock.get, set(shape))) for shape in stylist.run.manifest.shapes]
+    if not (shapes := [shape for shape in shapes if len(shape) > 1]):
+        raise InputError(f"{folder} has no two types that are worn together")
+    drawn = rng.choices(shapes, k=_RANDOM_OUTFITS)
     verdicts = stylist.score_many([[rng.choice(stock[k]) for k in shape] for shape in drawn], items)
     return float(np.mean([verdict["level"] != stylist.levels[-1] for verdict in verdicts]))
 

@@ -1,10 +1,13 @@
+import contextlib
 import csv
+import http.server
 import io
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +50,29 @@ def on_floor(drawing, color):
     grain = np.random.default_rng(0).normal(1, 0.05, garment.shape)
     floor = ((boards * grain)[..., None] * color).clip(0, 255)
     return Image.fromarray(np.where(garment[..., None], pixels, floor).astype(np.uint8))
+
+
+@contextlib.contextmanager
+def web_server(answer):
+    """Yields its address. `answer` gives the status and the body for a request's path."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body = answer(self.path)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def program(*arguments, **options):

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
-from conftest import FIXTURES
+from conftest import FIXTURES, TINY
 from safetensors.numpy import save_file
 from scipy.signal import correlate
 
@@ -106,6 +106,43 @@ def test_an_unreachable_hub_says_what_to_do(monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(InputError, match="--weights=FOLDER"):
         weights.pin("timm/resnet50.tv_in1k")
+
+
+def tiny_file(folder, seed=0, **more):
+    rng, tensors, before = np.random.default_rng(seed), {"fc.bias": np.zeros(9)}, 3
+    for n, width in enumerate(BACKBONES["tiny"].widths):
+        side = 3 if n else 1
+        tensors[f"conv{n}.weight"], before = rng.normal(0, 0.1, (width, before, side, side)), width
+        for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+            tensors[f"bn{n}.{name}"] = np.ones(width)
+    folder.mkdir()
+    save_file(tensors | more, folder / "model.safetensors")
+    return folder / "model.safetensors"
+
+
+def test_a_deeper_networks_weights_are_refused(cli, tmp_path):
+    tiny_file(tmp_path / "deep", **{"conv4.weight": np.ones(3)})
+    training = "train", "--dataset=sketches/small", f"--workdir={tmp_path / 'run'}"
+    given = f"--weights={tmp_path / 'deep'}"
+    assert "1 tensors would go unused: conv4.weight" in cli.error(*training, *TINY, given)
+    assert "timm/resnet50.tv_in1k" in cli.error(*training, "--backbone=resnet50", given)
+
+
+def test_an_offline_node_uses_a_run_with_a_copy_of_its_weights(cli, shop, tmp_path, monkeypatch):
+    def offline(*arguments, **options):
+        raise ConnectionError
+
+    file, run = tiny_file(tmp_path / "revision"), f"--workdir={tmp_path / 'run'}"
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: str(file))
+    cli("train", f"--source={shop}", *TINY, "--model=sat", "--weights=someone/tiny", run)
+    score = "score", run, shop / "images" / "top-0.png", shop / "images" / "bag-60.png"
+    online = cli.json(*score), cli.json("evaluate", run)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    assert "--weights=FOLDER" in cli.error(*score)
+    copy, cold = f"--weights={file.parent}", f"--cache_dir={tmp_path / 'cache'}"
+    assert (cli.json(*score, copy), cli.json("evaluate", run, copy, cold)) == online
+    other = tiny_file(tmp_path / "other", seed=1)
+    assert "is not someone/tiny@revision" in cli.error(*score, f"--weights={other}")
 
 
 def test_an_accelerators_padded_batches_give_the_same_features(monkeypatch):

@@ -1,14 +1,15 @@
 import collections
-import http.server
 import json
-import threading
+import shutil
 
 import pytest
 import releases
-from conftest import SHARED, TINY, needs_shared
+from conftest import SHARED, TINY, needs_shared, web_server
 
 from data_builders import make_builder
-from data_builders.catalog_files import read_items, read_outfits
+from data_builders.fetching import fetch
+from data_builders.item_table import read_items
+from data_builders.outfit_table import read_outfits
 from data_builders.polyvore_outfits import read_split
 from data_builders.sketches import Garment, clashes, grade
 from neural_stylist_jax.data import loading, words
@@ -83,27 +84,15 @@ def test_polyvore_outfits_in_both_forms(journey, tmp_path, places):
 def test_pog_fetches_with_retries_and_only_once(journey, tmp_path, cli):
     asked = collections.Counter()
 
-    class Photos(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            item = self.path[1:]
-            asked[item] += 1
-            self.send_response(
-                404 if item == "i8" else 503 if (item, asked[item]) == ("i20", 1) else 200
-            )
-            self.end_headers()
-            self.wfile.write(b"<html>" if item == "i12" else photos[item])
+    def answer(path):
+        item = path[1:]
+        asked[item] += 1
+        status = 404 if item == "i8" else 503 if (item, asked[item]) == ("i20", 1) else 200
+        return status, b"<html>" if item == "i12" else photos[item]
 
-        def log_message(self, *arguments):
-            pass
-
-    class Server(http.server.ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Photos) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        photos = releases.pog(tmp_path / "raw", f"http://127.0.0.1:{server.server_port}")
+    with web_server(answer) as address:
+        photos = releases.pog(tmp_path / "raw", address)
         prepared, _ = journey("--dataset=pog")
-        server.shutdown()
     assert (asked["i20"], asked["i21"], asked["i0"]) == (2, 1, 0)
     lost = {
         "outfits (under 4 items)": 1,
@@ -126,6 +115,45 @@ def test_pog_fetches_with_retries_and_only_once(journey, tmp_path, cli):
         f"--photos={tmp_path / 'photos'}",
     )
     assert sum(local["outfits"].values()) == 58
+
+
+def test_a_photo_that_arrives_late_does_not_disown_a_run(cli, tmp_path):
+    late = {"i8"}
+    with web_server(lambda path: (404 if path[1:] in late else 200, photos[path[1:]])) as address:
+        photos = releases.pog(tmp_path / "raw", address)
+        data, run = (
+            ("--dataset=pog", f"--source={tmp_path / 'raw'}"),
+            f"--workdir={tmp_path / 'run'}",
+        )
+        training = "train", *data, *TINY, "--model=sat", run
+        before = cli.json(*training), cli.json("evaluate", run)
+        late.clear()
+        assert "items (no photo)" not in cli.json("prepare", *data)[0]["left_out"]
+        shutil.rmtree(tmp_path / "run" / "model")  # As if it had been killed.
+        assert (cli.json(*training), cli.json("evaluate", run)) == before
+        assert "left out 1 of the photos, which came after" in cli.status("evaluate", run)[2]
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_the_fetcher_goes_through_a_proxy(scheme, shop, tmp_path, monkeypatch):
+    photo, asked = (shop / "images" / "top-0.png").read_bytes(), []
+
+    def tunnel(handler):
+        asked.append(handler.path)
+        handler.send_error(403)
+
+    monkeypatch.setattr("http.server.BaseHTTPRequestHandler.do_CONNECT", tunnel, raising=False)
+    with (
+        web_server(lambda path: (404, b"")) as origin,
+        web_server(lambda path: asked.append(path) or (200, photo)) as proxy,
+    ):
+        for name in ("no_proxy", "NO_PROXY", f"{scheme}_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv(f"{scheme.upper()}_PROXY", proxy)
+        host = origin.removeprefix("http://")
+        paths, failed = fetch({"a": f"{scheme}://{host}/a.png"}, tmp_path)
+    assert host in asked[0]
+    assert "403" in failed["a"] if scheme == "https" else paths["a"].read_bytes() == photo
 
 
 @pytest.mark.parametrize(
@@ -203,7 +231,7 @@ def test_mango_in_the_polyvore_t_layout_gives_the_same_outfits_and_photos(tmp_pa
         {entry.item.id: entry for entry in read_items(source / "items.csv")},
         collections.defaultdict(dict),
     )
-    for outfit in read_outfits(source / "outfits.csv", listed):
+    for outfit in read_outfits(source / "outfits.csv", {i: x.item for i, x in listed.items()}):
         (tmp_path / "images" / outfit.id).mkdir(parents=True)
         slots = lists[outfit.split.replace("validation", "valid")][outfit.id] = {}
         for index, entry in enumerate(map(listed.get, outfit.items), 1):

@@ -1,9 +1,12 @@
 import dataclasses
+import errno
 import io
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from conftest import saved
 from PIL import Image
 
 from data_builders import InputError
@@ -91,3 +94,39 @@ def test_worker_processes_give_the_same_rows_and_name_a_bad_photo(monkeypatch):
     np.testing.assert_array_equal(many.table, np.tile(alone.table, 9))
     with pytest.raises(InputError, match="broken: not an image"):
         encode([Photo.from_bytes(b"junk", "broken"), *photos * 9], encoder, None)
+
+
+def test_writers_share_the_work_and_store_each_row_once(tmp_path):
+    together, workers = threading.Barrier(3), [Counting() for _ in range(3)]
+    photos = [
+        Photo.from_bytes(saved(Image.new("RGB", (8, 8), (n % 250, n // 250, 0))), "")
+        for n in range(900)
+    ]
+
+    def work(counting):
+        together.wait()
+        return encode(photos, counting.encoder, tmp_path).take("inputs")[:, 0].tolist()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(work, workers)) == [[n % 250 for n in range(900)]] * 3
+    assert sum(counting.count for counting in workers) == 900
+    assert next(tmp_path.rglob("rows")).stat().st_size == 900 * workers[0].encoder.row.itemsize
+
+
+def test_the_claim_of_a_killed_process_lapses(tmp_path):
+    Counting().shades([1], tmp_path)
+    (claim := next(tmp_path.rglob("rows")).with_name("dead.claim")).write_text(grey(2).digest)
+    assert Counting().shades([1, 2], tmp_path) == [1, 2]
+    assert not claim.exists()
+
+
+def test_a_read_only_cache_serves_what_it_holds(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    Counting().shades([1, 2], tmp_path)
+    for name in ("pathlib.Path.mkdir", "pathlib.Path.touch", "filelock.BaseFileLock.acquire"):
+        monkeypatch.setattr(name, refuse)
+    assert Counting().shades([2, 1], tmp_path) == [2, 1]
+    with pytest.raises(InputError, match="lacks 1 of the photos, and is read-only"):
+        Counting().shades([2, 3], tmp_path)

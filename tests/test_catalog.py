@@ -1,12 +1,14 @@
 import os
 import random
+from urllib.parse import unquote
 
 import openpyxl
 import pytest
-from conftest import write_csv
+from conftest import SHARED, needs_shared, web_server, write_csv
 from PIL import Image
 
 from data_builders import InputError, make_builder
+from data_builders.item_table import read_items
 from data_builders.prepared import open_prepared
 
 ITEMS = "item_id,image,type,title\n007,pics/a.png,top,Añil shirt\n"
@@ -202,3 +204,209 @@ def test_a_huge_outfit_is_refused(source):
     write_csv(source / "outfits.csv", [("outfit_id", "item_id"), *((1, n) for n in range(10_000))])
     with pytest.raises(InputError, match="2 to 32 items, not 10000"):
         builder(source)
+
+
+def workbook(source, name, text, change=lambda sheet: None):
+    book = openpyxl.Workbook()
+    for line in text.splitlines():
+        book.active.append(line.split(","))
+    change(book.active)
+    book.save(source / f"{name}.xlsx")
+    (source / f"{name}.csv").unlink()
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "description", ["Soft.\nXS, S, M, L, XL; or; ask; us; now", "x" * 200_000], ids=len
+)
+def test_a_description_may_hold_anything(source, form, description):
+    clean, rows = builder(source).fingerprint, [line.split(",") for line in ITEMS.splitlines()]
+    rows = [[*rows[0], "text"], *([*row, description] for row in rows[1:])]
+    write_csv(source / "items.csv", rows)
+    if form == "xlsx":
+        workbook(source, "items", "", lambda sheet: [sheet.append(row) for row in rows])
+    assert builder(source).fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (by_line(lambda line: line + ",,")(ITEMS).replace("Jeans,", "Jeans, blue"), "row 3: more"),
+        (ITEMS.replace("Añil", '"Añil').replace("Jeans", '"Jeans"'), "row 2: a quote is not"),
+        (ITEMS.rstrip() + '"Boots', "row 4: a quote is not closed"),
+        (ITEMS.replace("shoes", "#REF!"), "row 4: type is #REF!"),
+    ],
+)
+def test_no_cell_is_cut_or_swallowed(source, text, message):
+    (source / "items.csv").write_text(text, "utf-8")
+    with pytest.raises(InputError, match=message):
+        builder(source)
+
+
+def test_an_index_column_of_pandas_is_no_spill(source):
+    clean = builder(source).fingerprint
+    header, *rows = ITEMS.splitlines()
+    text = "\n".join([f",{header}", *(f"{n},{row}" for n, row in enumerate(rows))])
+    (source / "items.csv").write_text(text, "utf-8")
+    assert builder(source).fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [("=A2", "formulas in the column label have no values"), ("#N/A", "row 2: label is #N/A")],
+)
+def test_labels_that_a_workbook_lacks_are_not_taken_for_none(source, cell, message):
+    workbook(source, "outfits", OUTFITS.replace("good", cell).replace("bad", cell))
+    with pytest.raises(InputError, match=message):
+        builder(source)
+
+
+def test_merged_cells_truth_values_and_dev(source):
+    def mark(sheet):
+        sheet["D2"], sheet["D3"], sheet["D4"], sheet["D5"] = True, True, False, False
+        sheet.merge_cells("A2:A3")
+
+    items = ITEMS.replace("title", "group").replace("Añil shirt", "north").replace("Jeans", "")
+    workbook(source, "items", items, lambda sheet: sheet.merge_cells("D2:D4"))
+    workbook(source, "outfits", OUTFITS.replace("test", "DEV"), mark)
+    release = builder(source).release
+    assert [item.group for item in release.items] == ["north"] * 3
+    assert [outfit[1:4] for outfit in release.outfits] == [
+        (("007", "7"), "train", "compatible"),
+        (("007", "ß"), "validation", "incompatible"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "outfit_id,top,bottom,shoes,split,label\n1,007,7,,train,good\n2,007,,ß,test,bad",
+        "outfit_id,Item 1,Item 2,split,label,note\n1,007,7,train,good,x\n2,007,ß,test,bad,y",
+        "outfit_id,items,split,label\n1,007; 7,train,good\n2,007 ß,test,bad",
+        "outfit_id,item_id,split,label\n1,007|7,train,good\n2,\"['007', 'ß']\",test,bad",
+    ],
+)
+def test_one_row_an_outfit(source, text):
+    clean = builder(source).fingerprint
+    (source / "outfits.csv").write_text(text, "utf-8")
+    assert builder(source).fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("outfit_id,top,shoes,likes\n1,007,ß,7", "numbers in the column 'likes' ids of items"),
+        ("outfit_id,top,shoes\n1,007,ss", "row 2: unknown item 'ss'"),
+        ("outfit_id,top,other\n1,007,ß\n1,007,7", "row 3: outfit '1' has other items"),
+        (
+            OUTFITS.replace("split,label", "subset,rating"),
+            "'subset' to be 'split' and 'rating' to be 'label'",
+        ),
+        (OUTFITS.replace("label", "urteil"), "'urteil' to be 'label'"),
+        (OUTFITS.replace("label", "grade").replace("good", "5").replace("bad", "2"), "'grade'"),
+    ],
+)
+def test_a_doubtful_column_of_outfits_is_named(source, text, message):
+    (source / "outfits.csv").write_text(text, "utf-8")
+    with pytest.raises(InputError, match=message):
+        builder(source)
+
+
+def test_columns_can_be_mapped_and_unused_ones_are_named(source, capsys):
+    clean = builder(source).fingerprint
+    items = ITEMS.replace("item_id,image,type", "ID,Picture URL,kind")
+    (source / "items.csv").write_text(items, "utf-8")
+    outfits = OUTFITS.replace("outfit_id", "id").replace("label", "rating")
+    (source / "outfits.csv").write_text(by_line(lambda line: f"{line},by")(outfits), "utf-8")
+    names = ["id:item_id", "id:outfit_id", "Picture URL:image", "kind:type", "rating:label"]
+    assert builder(source, column_map=names).fingerprint == clean
+    assert capsys.readouterr().err.endswith("these columns are not used: by\n")
+    with pytest.raises(InputError, match="unknown column 'nam'"):
+        builder(source, column_map=[*names, "nam:title"])
+
+
+def test_outfits_that_span_groups_are_refused(source):
+    items = ITEMS.replace("title", "group").replace("Añil shirt", "Jeans")
+    (source / "items.csv").write_text(items, "utf-8")
+    assert len(builder(source).release.outfits) == 2
+    (source / "items.csv").write_text(items.replace("shoes,", "shoes,footwear"), "utf-8")
+    with pytest.raises(InputError, match=r"1 of 2 outfits span groups: '2' \(footwear and jeans"):
+        builder(source)
+
+
+def test_missing_empty_and_cut_off_photos_are_listed_together(source):
+    (source / "pics" / "a.png").unlink()
+    (source / "pics" / "b.png").write_bytes(b"")
+    (source / "pics" / "é.png").write_bytes((source / "pics" / "é.png").read_bytes()[:45])
+    with pytest.raises(InputError, match="(?s)3 photos.*a.png.*b.png.*é.png"):
+        builder(source)
+
+
+def test_a_photos_name_may_be_in_either_unicode_form(source):
+    clean = builder(source).fingerprint
+    (source / "pics" / "é.png").rename(source / "pics" / "e\u0301.png")
+    assert builder(source).fingerprint == clean
+
+
+def shopify(source, address, header):
+    rows = [
+        ("007", "Añil shirt", "<p>One,\ntwo</p>", "Top", "S", f"{address}/a.png?v=1"),
+        ("007", "", "", "", "M", f"{address}/back.png?v=1"),
+        ("7", "Jeans", "", "Bottom", "S", ""),
+        ("7", "", "", "", "M", f"{address}/b.png"),
+        ("ß", "", "", "Shoes", "38", f"{address}/%C3%A9.png?v=2"),
+    ]
+    write_csv(source / "items.csv", [header.split(","), *rows])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Handle,Title,Body (HTML),Type,Option1 Value,Image Src",
+        "URL handle,Title,Description,Type,Option1 value,Product image URL",
+    ],
+)
+def test_a_shopify_export_with_fetched_or_saved_photos(source, header):
+    clean, asked = builder(source).fingerprint, []
+
+    def answer(path):
+        asked.append(path)
+        return 200, (source / "pics" / unquote(path[1:].partition("?")[0])).read_bytes()
+
+    with web_server(answer) as address:
+        shopify(source, address, header)
+        with pytest.raises(InputError, match="row 2: .* is a web address. Add --fetch.*--photos"):
+            builder(source)
+        assert builder(source, photos=source / "pics").fingerprint == clean
+        assert not asked
+        for _ in range(2):
+            assert builder(source, fetch=True).fingerprint == clean
+    assert len(asked) == 3
+    (source / "pics" / "a.png").rename(source / "pics" / "007.jpg")
+    assert builder(source, photos=source / "pics").fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("pics/a.png", '"pics/a.png, pics/b.png"', "row 2: .* names several photos"),
+        ("pics/a.png", "//shop.example/1?w=9|https://shop.example/2", "names several photos"),
+        (
+            "pics/a.png,top,Añil shirt\n7,pics/",
+            "//x.example/1/b.png,top,\n7,//x.example/2/",
+            "as well",
+        ),
+    ],
+)
+def test_an_image_cell_must_name_one_photo(source, old, new, message):
+    (source / "items.csv").write_text(ITEMS.replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=message):
+        builder(source, photos=source / "pics")
+
+
+@needs_shared
+def test_the_real_shopify_export_gives_one_item_a_product():
+    listed = read_items(SHARED / "shops" / "shopify-apparel.csv")
+    assert len(listed) == 25
+    assert listed[1].item[:3] == ("ayers-chambray", "mens", "Ayres Chambray")
+    assert all(entry.image.startswith("https://") for entry in listed)

@@ -89,6 +89,22 @@ def test_a_table_of_outfits_is_answered_in_order_from_a_flagfile(
         ("score RUN --items=items.csv x y", "unknown item 'x'"),
         ("recommend RUN top=good.png bag=good.png", "give --items"),
         ("evaluate RUN --split=tests", "no tests outfits"),
+        (
+            "evaluate RUN --seed=1",
+            "not use --seed, which is for train. Did you mean --question_seed",
+        ),
+        ("evaluate RUN --questions=. --question_seed=1", "--questions are fixed"),
+        ("evaluate RUN --dataset=sketches/small --negatives=one", "for data without labels"),
+        ("evaluate RUN --dataset=sketches/small --type_map=bags:bag", "unknown type 'bags'"),
+        ("score RUN --where=stock:yes top=good.png bag=good.png", "score does not use --where"),
+        ("score RUN --skip_missing top=good.png bag=good.png", "--skip_missing needs --items"),
+        ("score RUN --weights=. top=good.png bag=good.png", "cannot read the weights"),
+        ("serve RUN --items=items.csv --json", "serve does not use --json"),
+        ("train --workdir=out --decay=0.9", "--decay needs --schedule"),
+        ("train --workdir=out --backbone_rate=0.5", "--backbone_rate needs --finetune"),
+        ("train --workdir=out --processes=2", "--processes needs --coordinator"),
+        ("prepare --dataset=polyvore_t --source=. --photos=.", "does not use --photos"),
+        ("prepare --dataset=sketches --source=shop", "does not use --source"),
     ],
 )
 def test_bad_input_gets_a_short_message_and_writes_nothing(
@@ -119,7 +135,10 @@ def test_running_out_of_device_memory_says_what_to_do(cli, monkeypatch):
             "from neural_stylist_jax.cli.main import main; main(['-h']); main(['scor'])",
             "numpy",
         ),
-        ("import data_builders.catalog_files, data_builders.images", "tensorflow_datasets"),
+        (
+            "import data_builders.outfit_table, data_builders.photo_files, data_builders.images",
+            "tensorflow_datasets",
+        ),
         ("import data_builders.catalog", "jax"),
     ],
 )
@@ -128,3 +147,45 @@ def test_light_paths_stay_light(code, absent):
     assert (
         subprocess.run([sys.executable, "-c", check], cwd=ROOT, capture_output=True).returncode == 0
     )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "train --dataset=sketches/small --workdir=gs://bucket/run",
+        "prepare --dataset=sketches/small --data_dir=gs://bucket/data",
+        "prepare --dataset=sketches/small --cache_dir=s3://bucket/cache",
+        "prepare --source=gs://bucket/shop",
+        "evaluate RUN --predictions=gs://bucket/answers",
+        "describe RUN --items=gs://bucket/items.csv",
+        "train --workdir=out --init_from=gs://bucket/run",
+    ],
+)
+def test_a_bucket_is_not_taken_for_a_folder(cli, run, tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    words = (f"--workdir={run}" if word == "RUN" else word for word in arguments.split())
+    assert "addresses are not supported" in cli.error(*words)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["complete --types=bag", "similar", "cart"])
+def test_offers_can_be_drawn(cli, run, shop, photos, tmp_path, command):
+    given = f"--workdir={run}", f"--items={shop / 'items.csv'}", f"--figure={tmp_path / 'a.png'}"
+    (result,) = cli.json(*command.split(), *given, *photos)
+    assert Image.open(tmp_path / "a.png").height == approx(264 * len(result["outfits"]), abs=2)
+
+
+def test_other_peoples_text_cannot_steer_the_terminal(cli, run, shop, tmp_path):
+    odd, photo = "a\x1b[31m\nfake: good\u202e", shop / "images" / "top-0.png"
+    items = [(odd, photo, "top", "\x1b[2J"), ("b", photo, "bag", ""), ("c", "\x1b[2J", "bag", "")]
+    write_csv(tmp_path / "items.csv", [("item_id", "image", "type", "title"), *items])
+    common = f"--workdir={run}", f"--items={tmp_path / 'items.csv'}"
+    said = [
+        cli("diagnose", *common, odd, "b"),
+        cli.error("score", *common, "b", "c"),
+        cli.error("complete", *common, "--skip_missing", "zzz"),
+        cli.error("score", f"--workdir={tmp_path}/\x1b[2J", "a", "b"),
+    ]
+    for text in said:
+        assert "\\x1b[" in text
+        assert not any(bad in text for bad in ("\x1b", "\nfake", "\u202e"))

@@ -6,7 +6,7 @@ import shutil
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import write_csv
+from conftest import TINY, write_csv
 from pytest import approx
 
 from neural_stylist_jax import Config, evaluate, train
@@ -29,7 +29,7 @@ def test_a_constant_scorer_gets_chance_on_every_metric(run, places, monkeypatch)
         "affinities",
         lambda items, outfits, table, *_: np.zeros((len(outfits), len(table["palette"]))),
     )
-    monkeypatch.setattr(Run, "open", lambda _: dataclasses.replace(real, scorer=constant))
+    monkeypatch.setattr(Run, "open", lambda *_: dataclasses.replace(real, scorer=constant))
     result = evaluate(run, dataset="sketches/small", retrieval=True, places=places)
     assert {"auc", "binary_auc", "fitb_unseen", "culprit", "recall@10"} <= set(result["details"])
     for name in set(result["details"]) - {"factor"}:
@@ -141,3 +141,76 @@ def test_other_data_needs_its_types_mapped(cli, run, shop, tmp_path):
 def test_the_stored_run_still_finds_culprits(run, places, aspect):
     result = evaluate(run, dataset="sketches/small", aspect=aspect, places=places)
     assert result["culprit"] > {"overall": 0.8, "color": 0.35}[aspect]
+
+
+def test_a_mistyped_argument_is_not_passed_over(run):
+    with pytest.raises(TypeError, match="spilt"):
+        evaluate(run, spilt="validation")
+
+
+def test_a_few_questions_that_agree_still_leave_doubt():
+    # Wilson's interval for 5 of 5.
+    assert metrics.mean(np.ones(5), 0.25, np.arange(5)).interval() == approx([0.566, 1], abs=1e-3)
+    assert metrics.mean(np.zeros(1), 0.25, np.arange(1)).interval()[1] > 0.75
+    chances = np.linspace([0.9, 0.1], [0.1, 0.9], 6)
+    perfect = metrics.auc(chances, np.repeat([0, 1], 3), np.arange(6))
+    assert perfect.value == 1 and perfect.interval()[0] < 0.6 and perfect.lead < metrics.CLEARLY
+
+
+def with_outfits(shop, folder, rows, header=("outfit_id", "item_id", "split")):
+    source = shutil.copytree(shop, folder)
+    worn = [(n, item, *rest) for n, (items, *rest) in enumerate(rows) for item in items]
+    write_csv(source / "outfits.csv", [header, *worn])
+    return source
+
+
+def test_a_run_on_noise_says_so_and_stays_near_the_base_rate(cli, shop, sketches, tmp_path):
+    outfits = [outfit.items for outfit in sketches.prepared.outfits][:200]
+    rows = [(worn, "bad" if n % 13 == 0 else "good") for n, worn in enumerate(outfits)]
+    source = with_outfits(shop, tmp_path / "shop", rows, ("outfit_id", "item_id", "label"))
+    run = f"--workdir={tmp_path / 'run'}"
+    status, out, err = cli.status("train", f"--source={source}", run, *TINY, "--epochs=6")
+    assert status == 0 and "not clearly better than chance" in err
+    assert all(word in out for word in ("95% interval", "chance", "questions", "auc"))
+    table = f"--items={source / 'items.csv'}", f"--outfits={source / 'outfits.csv'}"
+    scores = [result["score"] for result in cli.json("score", run, *table)]
+    assert np.ptp(scores) < 0.05 and np.mean(scores) == approx(0.9, abs=0.08)
+
+
+def test_copies_of_training_outfits_are_left_out_and_counted(cli, shop, sketches, tmp_path):
+    trained, held, fresh = (
+        [o.items for o in sketches.split(s)] for s in ("train", "validation", "test")
+    )
+    rows = [(x, "train") for x in trained] + [(x, "validation") for x in held]
+    rows += [(x[::-1], "test") for x in trained[:30]] + [(x, "test") for x in fresh[:10]]
+    source, run = with_outfits(shop, tmp_path / "shop", rows), f"--workdir={tmp_path / 'run'}"
+    (source / "questions" / "test").mkdir(parents=True)
+    blanks = [
+        {"items": x[1:], "candidates": [x[0], held[0][0]], "answer": x[0]}
+        for x in (trained[0], fresh[0])
+    ]
+    (source / "questions" / "test" / "fitb.jsonl").write_text("\n".join(map(json.dumps, blanks)))
+    assert "Also in training, of test: 30 outfits, and " in cli("prepare", f"--source={source}")
+    cli("train", f"--source={source}", run, *TINY, "--model=sat")
+    (result,) = cli.json("evaluate", run)
+    assert [result["details"][name]["count"] for name in ("auc", "fitb")] == [20, 1]
+    assert result["left_out"] == {
+        "outfits (copy of a training outfit)": 30,
+        "questions (copy of a training outfit)": 1,
+    }
+    # The run knows them also in data that has no training split.
+    other = with_outfits(shop, tmp_path / "other", [row for row in rows if row[1] == "test"])
+    assert cli.json("evaluate", run, f"--source={other}")[0]["details"]["auc"]["count"] == 20
+
+
+def test_a_disjoint_split_shares_no_item(cli, shop, sketches, tmp_path):
+    rng, ids = random.Random(0), [item.id for item in sketches.items]
+    rows = [(rng.sample(ids[n // 2 : n // 2 + 12], 3),) for n in range(400)]
+    source = with_outfits(shop, tmp_path / "shop", rows, ("outfit_id", "item_id"))
+    usual, apart = (cli.json("prepare", f"--source={source}", *x)[0] for x in ([], ["--disjoint"]))
+    assert usual["shared_with_training"]["test"]["items"] > 30
+    assert [x["items"] for x in apart["shared_with_training"].values()] == [0, 0]
+    kept = sum(apart["outfits"].values())
+    assert kept > 300 and apart["left_out"] == {"outfits (has items of two splits)": 400 - kept}
+    shares = [apart["outfits"][split] / kept for split in ("train", "validation", "test")]
+    assert shares == approx([0.7, 0.2, 0.1], abs=0.03)

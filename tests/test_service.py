@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 import uvicorn
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 from pytest import approx
 
@@ -146,6 +148,58 @@ def test_the_key_and_the_host_name_are_checked(client, locked):
     assert statuses == [401, 401, 200]
     assert locked.get("/health").json() == {"status": "ok"}
     assert client.get("/api/items", headers={"host": "shop.example"}).status_code == 403
+
+
+def test_under_a_path_prefix_only_the_page_is_open(stylist, items):
+    site = FastAPI()
+    site.mount("/tools/stylist", make_app(stylist, items, api_key="sesame"))
+
+    def statuses(paths, **headers):
+        return {
+            TestClient(site).get(f"/tools/stylist{path}", headers=headers).status_code
+            for path in paths
+        }
+
+    private = "/api/items", "/api/info", "/api/photo?item_id=top-0"
+    assert statuses([*private, "/anything"]) == {401}
+    assert statuses(private, authorization="Bearer sesame") == {200}
+    assert statuses(["/", "/app.js", "/docs/", "/docs/docs.js", "/health", "/openapi.json"]) == {
+        200
+    }
+
+
+def test_columns_are_private_unless_shown(client, stylist, items):
+    search = {"outfit": ["top-0"], "types": ["bag"], "where": {"stock": ["yes"]}}
+    assert client.get("/api/info").json()["filters"] == {}
+    assert "stock" not in client.get("/api/items").text
+    for column in ("stock", "image"):
+        refusal = client.post("/api/complete", json=search | {"where": {column: ["yes"]}})
+        assert (
+            refusal.json()["detail"]
+            == f"unknown column '{column}'. Choose from: item_id, type, title."
+        )
+    shown = TestClient(make_app(stylist, items, local=False, show=["Stock"]))
+    assert shown.get("/api/info").json()["filters"] == {"stock": ["no", "yes"]}
+    assert shown.get("/api/items").json()[0]["columns"] == {"stock": "no"}
+    assert len(shown.post("/api/complete", json=search).json()) == 3
+
+
+def test_an_item_that_is_not_on_offer_does_not_exist(stylist, items):
+    visitor = TestClient(make_app(stylist, items.where(stock="yes"), local=False, show=["stock"]))
+    assert visitor.get("/api/info").json()["filters"] == {"stock": ["yes"]}
+    assert visitor.get("/api/photo?item_id=top-0").status_code == 422
+    assert visitor.post("/api/score", json={"outfit": ["top-0", "bag-61"]}).status_code == 422
+    assert "'top-0'" not in visitor.get("/api/photo?item_id=top-0x").text
+
+
+def test_an_uploads_id_may_be_a_number_or_have_a_decomposed_accent(client, items):
+    for name in (7, " cafe\u0301.jpg"):
+        body = {
+            "outfit": [name, "bag-60"],
+            "uploads": [upload(name, "top", items.entries[0].read())],
+        }
+        found = client.post("/api/diagnose", json=body).json()["items"]
+        assert {item["item_id"] for item in found} == {str(name), "bag-60"}
 
 
 def test_the_queue_is_bounded(client, stylist, monkeypatch, bad_outfits):

@@ -114,7 +114,7 @@ def test_views_are_bounded_even_cached_and_of_training_items(shop, places, monke
     assert views.for_training(photo).digest not in tested
 
 
-def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_path):
+def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_path, capsys):
     source = shutil.copytree(shop, tmp_path / "street")
     for n, path in enumerate((source / "images").iterdir()):
         on_floor(Image.open(path), FLOORS[n % 4]).save(path)
@@ -122,8 +122,8 @@ def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_p
         Setup(Config(source=str(s), **SMALL), places).config.framing for s in (shop, source)
     ]
     assert framings == ["garment", "squash"]
-    with pytest.raises(InputError, match="backdrops are not plain"):
-        evaluate(run, dataset="catalog", source=str(source), restage="home", places=places)
+    evaluate(run, dataset="catalog", source=str(source), restage="home", places=places)
+    assert "only margins and light change" in capsys.readouterr().err
 
 
 def test_a_new_season_keeps_the_framing_views_and_correction(run, shop, places, tmp_path):

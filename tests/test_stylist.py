@@ -151,7 +151,7 @@ def test_similar_swap_and_cart(stylist, items, sketches):
 def test_a_wardrobe_folder_is_marked_as_owned(stylist, items, shop, tmp_path):
     (tmp_path / "Bag").mkdir()
     Image.open(shop / "images" / f"{items.entries[-1].id}.png").save(tmp_path / "Bag" / "mine.JPG")
-    both = (items + stylist.index(tmp_path, owned=True)).where(stock="neither")
+    both = (items + stylist.index(tmp_path, owned=True)).where(type="top")
     (offer,) = stylist.complete([items.entries[0].id], both, types=["bag"])
     assert [(item["item_id"], item["owned"]) for item in offer["items"]][1] == (
         "Bag/mine.JPG",

@@ -15,11 +15,14 @@ import numpy as np
 import pytest
 from conftest import ROOT, program
 
-from neural_stylist_jax import Config, InputError, evaluate, register_loss, train
+from neural_stylist_jax import Config, InputError, __version__, evaluate, register_loss, train
 from neural_stylist_jax.backbones.weights import fingerprint
-from neural_stylist_jax.runs import storage
+from neural_stylist_jax.inference.scoring import Scorer
+from neural_stylist_jax.runs import provenance, storage
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.training import checkpoints
+from neural_stylist_jax.training.setup import Setup
+from neural_stylist_jax.training.step import State
 
 SETTINGS = {
     "dataset": "sketches/small",
@@ -206,3 +209,100 @@ def test_the_demo_and_mlccs_colour_head_learn(cli, places, tmp_path):
         evaluate(tmp_path / "run", aspect=a, places=places) for a in ("overall", "color")
     )
     assert overall["auc"] > 0.85 and color["auc"] > 0.75
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ESTALE, "Stale file handle"),
+        MemoryError(),
+        ValueError("FAILED_PRECONDITION: Error reading [os_error_code='116']"),
+        ValueError("RESOURCE_EXHAUSTED: out of memory"),
+        RuntimeError("can't start new thread"),
+    ],
+    ids=repr,
+)
+def test_a_passing_read_error_sets_no_checkpoint_aside(error, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise error
+
+    state = State({"w": np.ones(3)}, {"mean": np.ones(1)}, {"count": np.ones(1)})
+    fresh = checkpoints.Progress(state, state)
+    for step in (8, 16):
+        checkpoints.save(tmp_path, fresh._replace(step=step))
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Nothing was changed"):
+        patch.setattr("orbax.checkpoint.Checkpointer.restore", fail)
+        checkpoints.restore(tmp_path, fresh)
+    assert checkpoints.restore(tmp_path, fresh).step == 16
+    (tmp_path / "16" / "_METADATA").write_text("{")
+    assert checkpoints.restore(tmp_path, fresh).step == 8
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["16.damaged", "8"]
+
+
+@pytest.mark.parametrize(
+    ("model", "option"), [("stylist", ()), ("mcn", ()), ("csa", ()), ("mlcc", ("predictor:2fc",))]
+)
+def test_a_new_type_leaves_the_scores_of_the_old_ones(model, option, shop, places, tmp_path):
+    small = {"backbone": "tiny", "image_size": 32, "epochs": 1, "views": 0}
+    config = Config(source=str(shop), model=model, option=("width:16", *option), **small)
+    train(config, tmp_path / "old", places)
+    source = shutil.copytree(shop, tmp_path / "shop")
+    table = (shop / "items.csv").read_text()
+    (source / "items.csv").write_text(table.replace(",bag,plain", ",accessory,plain"))
+    setup = Setup(Config(source=str(source), init_from=str(tmp_path / "old")), places)
+    assert setup.manifest.types[4:] == ["accessory"]
+    state, old = setup.first_state(), setup.parent.scorer
+    variables = {
+        "params": state.params["learner"]["network"],
+        "batch_stats": state.stats["learner"]["network"],
+    }
+    outfits = setup.training[(setup.types[setup.training] < 4).all(1)]
+    before, after = (
+        scorer.logits(scorer.embed(setup.rows, setup.types % 4, np.unique(outfits)), outfits)
+        for scorer in (old, Scorer(setup.manifest.network, variables, {}))
+    )
+    np.testing.assert_allclose(after["overall"], before["overall"], atol=1e-4)
+
+
+PLUGIN = """
+from neural_stylist_jax import register_loss
+import plugin_helper
+
+@register_loss("mine")
+def mine(outputs, batch):
+    return plugin_helper.FACTOR * outputs.verdict.logits.mean() ** 2
+"""
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "plugin_helper.py"])
+def test_an_edited_plugin_is_another_training(edited, cli, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (tmp_path / "plugin_helper.py").write_text("FACTOR = 2")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "plugin_helper", raising=False)
+    command = (
+        "train",
+        *FLAGS[:4],
+        "--views=0",
+        "--epochs=1",
+        "--loss=mine:1",
+        f"--plugin={tmp_path / 'mine.py'}",
+        f"--workdir={tmp_path / 'run'}",
+    )
+    assert cli(*command) == cli(*command)
+    versions = Run.open(tmp_path / "run").manifest.versions
+    assert versions == {"neural_stylist_jax": __version__, "jax": jax.__version__}
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("2", "4"))
+    assert f"{edited[:-3]} is not the same" in cli.error(*command)
+
+
+def test_of_a_script_only_the_loss_and_what_it_reaches_count():
+    def recorded(text):
+        names = {"__name__": "__main__"}
+        exec(text, names)
+        return provenance.user_code([names["loss"]])
+
+    script = "SCALE = 2\ndef half(x): return x / SCALE\ndef loss(a, b): return half(a) + b\n"
+    assert recorded(script) == recorded(f"OTHER = 1\n\n{script}print(OTHER)")
+    for old, new in (("= 2", "= 3"), ("x /", "x *"), ("+ b", "- b")):
+        assert recorded(script.replace(old, new)) != recorded(script)

@@ -21,6 +21,7 @@ class Pretrained(nn.Module):
     dtype: Any = jnp.float32
 
     prefix: ClassVar[str] = ""  # Of our tensors in the published file.
+    layout: ClassVar[str] = "no published weights"  # Which files fit, for messages.
     example: ClassVar[Any]  # The shape of an input.
 
     def published(self, path: tuple[str, ...], tensors: Tensors) -> np.ndarray:

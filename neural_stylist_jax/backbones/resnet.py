@@ -45,6 +45,7 @@ class _Convolutional(Backbone):
 class ResNet18(_Convolutional):
     widths = (64, 128, 256, 512)
     weights = "timm/resnet18.tv_in1k"
+    layout = "ResNet-18 as torchvision and timm name it, such as timm/resnet18.tv_in1k or .a1_in1k"
     depths: ClassVar[tuple[int, ...]] = (2, 2, 2, 2)
 
     def branch(self, width: int, stride: int) -> list[tuple[int, int, int]]:
@@ -72,6 +73,7 @@ class ResNet18(_Convolutional):
 class ResNet50(ResNet18):
     widths = (256, 512, 1024, 2048)
     weights = "timm/resnet50.tv_in1k"
+    layout = "ResNet-50 as torchvision and timm name it, such as timm/resnet50.tv_in1k or .a1_in1k"
     depths = (3, 4, 6, 3)
 
     def branch(self, width: int, stride: int) -> list[tuple[int, int, int]]:

@@ -15,6 +15,7 @@ _PATCH = 16
 class SigLIP(Backbone):
     widths = (WIDTH,) * 4
     weights = "google/siglip-base-patch16-224"
+    layout = "google/siglip-base-patch16-224, its siglip2 twin, and models fine-tuned from them"
     prefix = "vision_model."
     size = 224
     mean = std = (0.5, 0.5, 0.5)

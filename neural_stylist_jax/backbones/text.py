@@ -28,6 +28,7 @@ _TOKENIZERS = {32_000: ("spiece.model", 1), 256_000: ("tokenizer.model", 0)}
 class TextTower(Pretrained):
     vocabulary: int = 32_000
 
+    layout = "the text tower of google/siglip-base-patch16-224 or of its siglip2 twin"
     prefix = "text_model."
     example = jax.ShapeDtypeStruct((1, _LENGTH), np.int32)
 

@@ -11,6 +11,7 @@ __all__ = ["VGG13"]
 class VGG13(Backbone):
     widths = (128, 256, 512, 512)
     weights = "timm/vgg13.tv_in1k"
+    layout = "VGG13 without batch norm, as torchvision and timm name it"
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
         maps = []

@@ -8,6 +8,7 @@ from pathlib import Path
 from absl.flags import FlagValues
 
 from data_builders.errors import InputError
+from data_builders.paths import local_path
 from neural_stylist_jax.cli import flags, printing
 from neural_stylist_jax.data import loading
 from neural_stylist_jax.data.dataset import Dataset
@@ -42,7 +43,7 @@ def _export(dataset: Dataset, folder: Path) -> Path:
 
 
 def run(name: str, values: FlagValues, rest: list[str]) -> None:
-    folder, places = Path(values.workdir or "demo"), flags.places(values)
+    folder, places = local_path(values.workdir or "demo"), flags.places(values)
     config = Config(
         dataset=values.dataset if values["dataset"].present else "sketches",
         model="mlcc",
@@ -50,7 +51,7 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         backbone="tiny",
         image_size=48,
         finetune=True,
-        # Drawings have no staging, and a backbone from scratch learns them faster without views.
+        # Drawings have no staging, and so small a model learns them better without views.
         framing="squash",
         views=0,
         epochs=values.epochs or 16,

@@ -10,19 +10,28 @@ from absl import flags
 from data_builders.errors import InputError, unknown
 from neural_stylist_jax.runs.config import Config, Places
 
-__all__ = ["COMMANDS", "config", "define", "parse", "places", "usage"]
+__all__ = ["COMMANDS", "check", "config", "define", "parse", "places", "usage"]
 
 _SETTINGS = [field.name for field in dataclasses.fields(Config)]
-_DATA = "dataset source photos skip_missing"
-_OUTFIT = "workdir items outfits aspect"
+_READING = "photos fetch column_map skip_missing"
+_DATA = f"dataset source {_READING} disjoint"
+_RUN = f"workdir weights items {_READING}"
+_OUTFIT = f"{_RUN} outfits aspect figure json"
 _SEARCH = f"{_OUTFIT} wardrobe where"
-_COMMON = ["json", "plugin", "data_dir", "cache_dir"]
+_COMMON = ["plugin", "data_dir", "cache_dir"]
+# A flag that does nothing unless one of these others is given too.
+_NEEDS = {"processes": ("coordinator", "distributed"), "process_id": ("coordinator", "distributed")}
+_NEEDS_WHEN_STYLING = dict.fromkeys(_READING.split(), ("items", "wardrobe"))
 
 
 class Command(NamedTuple):
     module: str
     summary: str
     flags: str
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys((*self.flags.split(), *_COMMON)))
 
     @property
     def operands(self) -> str:
@@ -36,31 +45,31 @@ COMMANDS = {
     "demo": Command(
         "demo",
         "Train on drawings, then diagnose and repair an outfit.",
-        "workdir figure dataset epochs",
+        "workdir figure dataset epochs json",
     ),
-    "prepare": Command("runs", "Check raw data and write it as a TFDS data set.", _DATA),
+    "prepare": Command("runs", "Check raw data and write it as a TFDS data set.", f"{_DATA} json"),
     "train": Command(
         "runs",
         "Train a model, or resume.",
-        f"workdir {' '.join(_SETTINGS)} distributed coordinator processes process_id",
+        f"workdir {' '.join(_SETTINGS)} distributed coordinator processes process_id json",
     ),
     "evaluate": Command(
         "runs",
         "Measure AUC, accuracy, FITB and culprit accuracy.",
-        f"workdir split questions question_seed negatives aspect rule retrieval restage"
-        f" predictions {_DATA} type_map",
+        f"workdir weights split questions question_seed negatives aspect rule retrieval restage"
+        f" predictions {_DATA} type_map json",
     ),
     "describe": Command(
         "styling",
         "Say what each photo shows: type, colour, or no garment.",
-        "workdir items embeddings",
+        f"{_RUN} embeddings json",
     ),
-    "score": Command("styling", "Say how well an outfit goes together.", f"{_OUTFIT} figure"),
-    "diagnose": Command("styling", "Say which item is at fault, and why.", f"{_OUTFIT} figure"),
+    "score": Command("styling", "Say how well an outfit goes together.", _OUTFIT),
+    "diagnose": Command("styling", "Say which item is at fault, and why.", _OUTFIT),
     "recommend": Command(
         "styling",
         "Repair an outfit by swapping items.",
-        f"{_SEARCH} max_swaps threshold lock figure",
+        f"{_SEARCH} max_swaps threshold lock",
     ),
     "complete": Command(
         "styling",
@@ -75,7 +84,7 @@ COMMANDS = {
     "serve": Command(
         "styling",
         "Serve the page and the JSON API.",
-        "workdir items wardrobe where host port api_key",
+        f"{_RUN} wardrobe where show host port api_key",
     ),
 }
 
@@ -83,11 +92,6 @@ COMMANDS = {
 _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "workdir": (str, "", "The run's folder."),
     "json": (bool, False, "Print one JSON object a line."),
-    "plugin": (
-        tuple,
-        (),
-        "A module or .py file to import first, for its losses, models or data sets.",
-    ),
     "data_dir": (str, "", "Where prepared data goes; by default inside the cache."),
     "cache_dir": (str, "", "Where caches go; by default ~/.cache/neural_stylist_jax."),
     "distributed": (bool, False, "Join the other hosts of a Slurm or MPI job."),
@@ -117,6 +121,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "count": (int, 3, "How many outfits to offer."),
     "remove": (str, "", "The item to replace, by id or file."),
     "to_type": (str, "", "The replacement's type; by default the same."),
+    "show": (tuple, (), "A column that visitors may see and filter by. Repeatable."),
     "host": (str, "127.0.0.1", "The address to listen on."),
     "port": (int, 8000, "The port to listen on."),
     "api_key": (
@@ -162,6 +167,21 @@ def parse(values: flags.FlagValues, arguments: Sequence[str]) -> list[str]:
         raise InputError(str(error)) from None
 
 
+def check(values: flags.FlagValues, command: str) -> None:
+    """Refuses a flag that the command would not use."""
+    entry, given = COMMANDS[command], [name for name in values if values[name].present]
+    needs = _NEEDS_WHEN_STYLING if entry.module == "styling" else _NEEDS
+    for name in given:
+        if name not in entry.names:
+            users = ", ".join(key for key, other in COMMANDS.items() if name in other.names)
+            similar = [f" Did you mean --{own}?" for own in entry.names if own.endswith(f"_{name}")]
+            raise InputError(
+                f"{command} does not use --{name}, which is for {users}." + "".join(similar)
+            )
+        if name in needs and values[name].value and not set(needs[name]) & set(given):
+            raise InputError(f"--{name} needs --{needs[name][0]}")
+
+
 def usage(values: flags.FlagValues, command: str = "") -> str:
     if command not in COMMANDS:
         lines = [f"  {name:<11}{entry.summary}" for name, entry in COMMANDS.items()]
@@ -174,7 +194,7 @@ def usage(values: flags.FlagValues, command: str = "") -> str:
         entry.summary,
         "",
     ]
-    for name in (*entry.flags.split(), *_COMMON):
+    for name in entry.names:
         text = (
             values[name].help.splitlines()[0].rstrip(";")
         )  # absl adds a line to repeatable flags.

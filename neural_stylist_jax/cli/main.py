@@ -3,13 +3,13 @@
 import importlib
 import logging
 import os
-import runpy
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from data_builders.errors import InputError, unknown
+from data_builders.messages import printable
 from neural_stylist_jax.cli import flags
+from neural_stylist_jax.runs import plugins
 
 __all__ = ["main", "run"]
 
@@ -17,18 +17,6 @@ _OUT_OF_MEMORY = (
     "the device ran out of memory. Lower --batch_size or --image_size, use more devices, or stop"
     " other programs that hold the device."
 )
-
-
-def _import_plugin(name: str) -> None:
-    if name.endswith(".py") and Path(name).is_file():
-        runpy.run_path(name)
-        return
-    if "" not in sys.path:
-        sys.path.append("")  # As `python -m` would: the plugin may lie in the current folder.
-    try:
-        importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        raise InputError(f"--plugin={name}: {error}") from None
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
@@ -44,6 +32,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if name not in flags.COMMANDS:
         raise unknown("command", name, flags.COMMANDS)
     command = flags.COMMANDS[name]
+    flags.check(values, name)
     if rest and not command.operands:
         raise InputError(f"{name} takes flags only, as --name=value, but got {rest[0]!r}")
     if name not in ("demo", "prepare") and not values.workdir:
@@ -51,8 +40,9 @@ def _dispatch(arguments: Sequence[str]) -> None:
     # JAX reads these on import, and a user's own settings win.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(flags.places(values).cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
-    for plugin in values.plugin:
-        _import_plugin(plugin)
+    if name != "train":  # Training loads its own, to record them.
+        for plugin in values.plugin:
+            plugins.load(plugin)
     module = importlib.import_module(f"neural_stylist_jax.cli.{command.module}")
     module.run(name, values, rest)
 
@@ -71,7 +61,8 @@ def main(arguments: Sequence[str]) -> int:
         exhausted = "RESOURCE_EXHAUSTED" in str(error) and not isinstance(error, OSError)
         if not exhausted and not isinstance(error, InputError | FloatingPointError | OSError):
             raise
-        print(f"error: {_OUT_OF_MEMORY if exhausted else error}", file=sys.stderr)
+        lines = f"error: {_OUT_OF_MEMORY if exhausted else error}".split("\n")
+        print("\n".join(map(printable, lines)), file=sys.stderr)
         return 1
     return 0
 

@@ -1,11 +1,22 @@
 """Results as text for people. `--json` prints the same objects whole."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
-__all__ = ["appearance", "diagnosis", "emit", "metrics", "offers", "prepared", "repair", "verdict"]
+from data_builders.messages import printable
+
+__all__ = [
+    "appearance",
+    "diagnosis",
+    "emit",
+    "metrics",
+    "offers",
+    "prepared",
+    "repair",
+    "trained",
+    "verdict",
+]
 
 Result = dict[str, Any]
 _FAMILIAR = 0.8  # Below this familiarity, text output says so.
@@ -17,12 +28,15 @@ _STOPS = {
 
 
 def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
-    # Ids and titles are other people's text, and must not steer the terminal.
-    print(
-        json.dumps(result)
-        if as_json
-        else re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", describe(result))
-    )
+    print(json.dumps(result) if as_json else describe(_printable(result)))
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _printable(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_printable(part) for part in value]
+    return printable(value) if isinstance(value, str) else value
 
 
 def _left_out(result: Result) -> list[str]:
@@ -35,6 +49,11 @@ def prepared(result: Result) -> str:
         f"{result['items']:,} items with {result['photos']:,} distinct photos",
         f"{result['questions']:,} fixed questions",
         f"Outfits: {splits}",
+        *(
+            f"Also in training, of {split}: {shared['outfits']:,} outfits, and"
+            f" {shared['items']:,} of {shared['of_items']:,} items"
+            for split, shared in result["shared_with_training"].items()
+        ),
         *_left_out(result),
         *[f"They are listed in {result['left_out_list']}"] * bool(result["left_out"]),
     ]
@@ -54,6 +73,16 @@ def metrics(result: Result) -> str:
     if "calibration_error" in result:
         lines.append(f"{'calibration_error':<18}{100 * result['calibration_error']:>6.1f}")
     return "\n".join(lines + _left_out(result))
+
+
+def trained(result: Result) -> str:
+    figures, heading = result["validation"], f"Trained {result['workdir']}."
+    if not result["details"]:  # Format 1 stored the figures alone.
+        return f"{heading} On validation: " + ", ".join(
+            f"{n} {100 * x:.1f}" for n, x in figures.items()
+        )
+    table = {"split": "validation", "restage": None, "details": result["details"], "left_out": {}}
+    return f"{heading}\n{metrics(table | figures)}"
 
 
 def _headline(result: Result) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from absl.flags import FlagValues
 
 from neural_stylist_jax.cli import flags, printing
-from neural_stylist_jax.runs.config import name_values
+from neural_stylist_jax.runs.config import READING, name_values
 
 __all__ = ["run"]
 
@@ -15,7 +15,7 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
 
 
 def _data_options(values: FlagValues) -> dict[str, Any]:
-    return {"photos": values.photos, "skip_missing": values.skip_missing}
+    return {name: values[name].value for name in READING}
 
 
 def _prepare(values: FlagValues) -> None:
@@ -32,15 +32,14 @@ def _train(values: FlagValues) -> None:
 
     if values.distributed or values.coordinator:
         jax.distributed.initialize(values.coordinator or None, values.processes, values.process_id)
+    from neural_stylist_jax.runs.run import Run
     from neural_stylist_jax.training.trainer import train
 
     validation = train(flags.config(values), values.workdir, flags.places(values))
     if jax.process_index() == 0:
-        figures = ", ".join(f"{name} {100 * value:.1f}" for name, value in validation.items())
-        result = {"workdir": values.workdir, "validation": validation}
-        printing.emit(
-            result, values.json, lambda _: f"Trained {values.workdir}. On validation: {figures}"
-        )
+        details = Run.open(values.workdir).evidence
+        result = {"workdir": values.workdir, "validation": validation, "details": details}
+        printing.emit(result, values.json, printing.trained)
 
 
 def _evaluate(values: FlagValues) -> None:
@@ -61,6 +60,7 @@ def _evaluate(values: FlagValues) -> None:
     result = evaluate(
         values.workdir,
         dataset=values.dataset if values["dataset"].present else "",
+        weights=values.weights or "",
         negatives=values.negatives or "all",
         type_map=dict(name_values("type_map", values.type_map)),
         places=flags.places(values),

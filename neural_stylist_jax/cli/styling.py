@@ -2,76 +2,85 @@
 
 import collections
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from absl.flags import FlagValues
 
-from data_builders.catalog_files import read_items, read_outfits
 from data_builders.errors import InputError
+from data_builders.options import Options
+from data_builders.outfit_table import check_groups, read_outfits
+from data_builders.paths import local_path
 from data_builders.tables import clean
-from neural_stylist_jax.cli import printing
+from neural_stylist_jax.cli import flags, printing
 from neural_stylist_jax.runs.config import name_values
+from neural_stylist_jax.runs.run import Run
+from neural_stylist_jax.stylist import listings
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.listings import Listing
 
 __all__ = ["run"]
 
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
+_READING = ("photos", "fetch", "column_map", "skip_missing")
+_PRINTERS = {
+    "score": printing.verdict,
+    "diagnose": printing.diagnosis,
+    "recommend": printing.repair,
+}
+
+Outfits = Mapping[str, Sequence[Any]]
 
 
-def _outfits(name: str, values: FlagValues, rest: list[str]) -> dict[str, Sequence[Any]]:
-    if not values.outfits:
-        if not rest and name not in ("complete", "serve"):
-            raise InputError(
-                f"{name} needs an outfit: shirt.jpg jeans.jpg, or --items and --outfits"
-            )
-        return {"outfit": rest}
-    if rest or not values.items:
-        raise InputError("--outfits goes with --items, and with no other outfit")
-    known = {
-        entry.item.id
-        for path in (values.items, values.wardrobe)
-        if path
-        for entry in read_items(Path(path), typed=False)
-    }
-    outfits = read_outfits(
-        Path(values.outfits), known, annotated=False, least=1 if name == "complete" else 2
-    )
-    return {outfit.id: list(outfit.items) for outfit in outfits}
+def _reading(values: FlagValues) -> dict[str, Any]:
+    return {name: values[name].value for name in _READING}
 
 
-def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
-    """An item's id, or else a photo with its type, which is empty if it is to be guessed."""
-    if items is not None and items.lists(text):
-        return text
-    if os.path.exists(os.path.expanduser(text)):
-        return "", text
-    if "=" in text:
-        kind, _, file = text.partition("=")
-        return kind, file
-    return ("", text) if items is None else text
+def _listings(stylist: Stylist, values: FlagValues) -> dict[bool, Listing]:
+    """By whether they are owned. Beside a catalogue, a wardrobe shares only `skip_missing`."""
+    found, options = {}, Options(**_reading(values))
+    if values.items:
+        found[False] = listings.read(values.items, stylist.run, options)
+        options = Options(skip_missing=values.skip_missing)
+    if values.wardrobe:
+        found[True] = listings.read(values.wardrobe, stylist.run, options)
+    return found
+
+
+def _table_of_outfits(name: str, values: FlagValues, listed: dict[bool, Listing]) -> Outfits:
+    path = local_path(values.outfits)
+    items = {entry.item.id: entry.item for part in listed.values() for entry in part.entries}
+    options, least = Options(column_map=values.column_map), 1 if name == "complete" else 2
+    outfits = read_outfits(path, items, options, annotated=False, least=least)
+    if name in _SEARCHES:
+        check_groups(path, outfits, items)
+    return {outfit.id: outfit.items for outfit in outfits}
 
 
 def _catalog(
-    name: str, stylist: Stylist, values: FlagValues, outfits: dict[str, Sequence[Any]]
+    stylist: Stylist, values: FlagValues, listed: dict[bool, Listing], only: set[str] | None
 ) -> Catalog | None:
-    """Searches need the whole catalogue; the other commands, only what is worn."""
-    worn = {part for outfit in outfits.values() for part in map(clean, outfit)}
-    only = None if name in _SEARCHES else worn
-    if only is None and not (values.items or values.wardrobe):
-        raise InputError(f"{name} needs candidates: give --items or --wardrobe")
-    paths = [
-        (path, owned) for path, owned in ((values.items, False), (values.wardrobe, True)) if path
-    ]
-    parts = [stylist.index(path, owned=owned, only=only) for path, owned in paths]
+    parts = [stylist.index_listing(part, owned=owned, only=only) for owned, part in listed.items()]
     if not parts:
         return None
     wanted = collections.defaultdict(list)
     for column, value in name_values("where", values.where):
         wanted[column].append(value)
     return sum(parts[1:], parts[0]).where(**wanted)
+
+
+def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
+    """An item's id, or else a photo with its type, which is empty if it is to be guessed."""
+    if items is not None and items.lists(text):
+        return text
+    if os.path.exists(local_path(text)):
+        return "", text
+    if "=" in text:
+        kind, _, file = text.partition("=")
+        return kind, file
+    return ("", text) if items is None else text
 
 
 def _options(name: str, values: FlagValues) -> dict[str, Any]:
@@ -97,66 +106,82 @@ def _serve(stylist: Stylist, items: Any, values: FlagValues) -> None:
         raise InputError(
             f"serve needs {error.name}: install this package with its serve extra"
         ) from None
-    serve(
-        stylist,
-        items,
-        values.host,
-        values.port,
-        values.api_key or os.environ.get("NEURAL_STYLIST_API_KEY", ""),
-    )
+    key = values.api_key or os.environ.get("NEURAL_STYLIST_API_KEY", "")
+    shown = [name for entry in values.show for name in entry.split(",")]
+    serve(stylist, items, values.host, values.port, key, shown)
 
 
 def _describe(stylist: Stylist, values: FlagValues, rest: list[str]) -> None:
     if bool(values.items) == bool(rest):
         raise InputError("describe needs either --items, a folder or a table, or some photos")
     given = values.items or [_part(text, None) for text in rest]
-    for result in stylist.describe(given, embeddings=values.embeddings):
+    for result in stylist.describe(given, embeddings=values.embeddings, **_reading(values)):
         printing.emit(result, values.json, printing.appearance)
 
 
+def _check(name: str, values: FlagValues, rest: list[str]) -> None:
+    if name == "swap" and not values.remove:
+        raise InputError("swap needs --remove, the item to replace")
+    if values.outfits and (rest or not values.items):
+        raise InputError("--outfits goes with --items, and with no other outfit")
+    if not (values.outfits or rest) and name not in ("complete", "serve"):
+        raise InputError(f"{name} needs an outfit: shirt.jpg jeans.jpg, or --items and --outfits")
+    if name in _SEARCHES and not (values.items or values.wardrobe):
+        raise InputError(f"{name} needs candidates: give --items or --wardrobe")
+
+
+def _draw(
+    name: str, path: Path, stylist: Stylist, worn: Catalog, result: Any, items: Any, aspect: str
+) -> None:
+    from neural_stylist_jax.stylist import figures  # Matplotlib is slow to import.
+
+    if name in _PRINTERS:
+        repair = result if name == "recommend" else None
+        figures.draw(path, worn, stylist.diagnose(worn, aspect=aspect), repair, items)
+    else:
+        figures.draw_offers(path, result, worn, items)
+
+
+def _answer_each(
+    name: str, stylist: Stylist, values: FlagValues, outfits: Outfits, items: Catalog | None
+) -> None:
+    options = _options(name, values)
+    for n, (key, outfit) in enumerate(outfits.items(), 1):
+        if values.outfits and values.lock:  # A lock holds in whichever outfits have the item.
+            options["locked"] = [item for item in values.lock if clean(item) in outfit]
+        worn = stylist.wear(outfit, items, least=0)
+        result = getattr(stylist, name)(worn, items, **options)
+        if values.figure:
+            path = local_path(values.figure)
+            path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path
+            _draw(name, path, stylist, worn, result, items, values.aspect)
+        result = {"outfit_id": key} | (result if name in _PRINTERS else {"outfits": result})
+        printing.emit(result, values.json, _PRINTERS.get(name, printing.offers))
+
+
 def run(name: str, values: FlagValues, rest: list[str]) -> None:
-    stylist = Stylist.load(values.workdir, cache_dir=values.cache_dir)
+    stylist = Stylist(Run.open(values.workdir, values.weights or ""), flags.places(values))
     if name == "describe":
         return _describe(stylist, values, rest)
     stylist.run.scorer.check_aspect(values.aspect)
-    if name == "swap" and not values.remove:
-        raise InputError("swap needs --remove, the item to replace")
-    outfits = _outfits(name, values, rest)
-    items, options = _catalog(name, stylist, values, outfits), _options(name, values)
+    _check(name, values, rest)
+    listed = _listings(stylist, values)
+    table = _table_of_outfits(name, values, listed) if values.outfits else {}
+    # Searches need the whole catalogue; the other commands, only what is worn.
+    worn = {*rest, *(item for outfit in table.values() for item in outfit)}
+    items = _catalog(stylist, values, listed, None if name in _SEARCHES else worn)
     if name == "serve":
         return _serve(stylist, items, values)
-    if not values.outfits:
-        outfits = {"outfit": [_part(text, items) for text in rest]}
-    elif items is not None:
-        outfits = items.wearable(outfits)
-    if name == "score" and values.outfits and items is not None and not values.figure:
-        for key, result in zip(
-            outfits, stylist.score_many(list(outfits.values()), items, **options), strict=True
-        ):
-            printing.emit({"outfit_id": key} | result, values.json, printing.verdict)
-        return None
-    if items and values.outfits:
-        for item in values.lock:
-            items.find(item)
-    printers = {
-        "score": printing.verdict,
-        "diagnose": printing.diagnosis,
-        "recommend": printing.repair,
-    }
-    for n, (key, outfit) in enumerate(outfits.items(), 1):
-        if (
-            values.outfits and name == "recommend"
-        ):  # A lock holds in whichever outfits have the item.
-            options["locked"] = [item for item in values.lock if item in outfit]
-        worn: Any = outfit if name == "complete" else stylist.wear(outfit, items)
-        result = getattr(stylist, name)(worn, items, **options)
-        if values.figure and name in printers:
-            from neural_stylist_jax.stylist import figures  # Matplotlib is slow to import.
-
-            path = Path(values.figure)
-            path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path
-            repair = result if name == "recommend" else None
-            figures.draw(path, worn, stylist.diagnose(worn, aspect=values.aspect), repair, items)
-        result = {"outfit_id": key} | (result if name in printers else {"outfits": result})
-        printing.emit(result, values.json, printers.get(name, printing.offers))
+    if items is None or not table:
+        return _answer_each(
+            name, stylist, values, {"outfit": [_part(x, items) for x in rest]}, items
+        )
+    for item in values.lock:
+        items.find(item)
+    outfits = items.wearable(table)
+    if name != "score" or values.figure:
+        return _answer_each(name, stylist, values, outfits, items)
+    results = stylist.score_many(list(outfits.values()), items, aspect=values.aspect)
+    for key, result in zip(outfits, results, strict=True):
+        printing.emit({"outfit_id": key} | result, values.json, printing.verdict)
     return None

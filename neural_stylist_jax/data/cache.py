@@ -1,7 +1,8 @@
 """A store of fixed-size rows, keyed by photo content and read through a memory map.
 
 Row n of `rows` belongs to entry n of `keys`. Both files only grow, under a lock, and a key is
-written after its row. A key's checksum covers the row, so damage reads as a miss.
+written after its row. A key's checksum covers the row, so damage reads as a miss. Reading takes
+no lock and writes nothing.
 """
 
 import dataclasses
@@ -41,23 +42,27 @@ class Cache:
     def __init__(self, root: Path, recipe: str, dtype: np.dtype):
         self.dtype = dtype
         self.folder = root / hashlib.sha256(f"{recipe} {dtype}".encode()).hexdigest()[:24]
-        self.folder.mkdir(parents=True, exist_ok=True)
         self._keys, self._rows = self.folder / "keys", self.folder / "rows"
-        self._lock = FileLock(self.folder / "lock")
-        self._keys.touch()
-        self._rows.touch()
+        self.lock = FileLock(self.folder / "lock")
 
-    def _count(self) -> int:
+    def count(self) -> int:
+        if not (self._keys.exists() and self._rows.exists()):
+            return 0
         keys, rows = self._keys.stat().st_size, self._rows.stat().st_size
         return min(keys // _KEY.itemsize, rows // self.dtype.itemsize)
 
+    def digests_from(self, start: int) -> list[str]:
+        """Those of the rows that were added since `count` gave `start`."""
+        if (count := self.count()) <= start:
+            return []
+        keys = np.fromfile(self._keys, _KEY, count - start, offset=start * _KEY.itemsize)
+        return [digest.decode("latin-1") for digest in keys["digest"].tolist()]
+
     def find(self, digests: Sequence[str]) -> Rows:
         """The rows of these photos, at position -1 where absent or damaged."""
-        with self._lock:
-            count = self._count()
-            keys = np.fromfile(self._keys, _KEY, count)
-        if not count:
+        if not (count := self.count()):
             return Rows(np.empty(0, self.dtype), np.full(len(digests), -1))
+        keys = np.fromfile(self._keys, _KEY, count)
         table = np.asarray(np.memmap(self._rows, self.dtype, "r", shape=(count,)))
         raw = table.view(np.uint8).reshape(count, -1)
         latest = {digest: n for n, digest in enumerate(keys["digest"].tolist())}
@@ -74,8 +79,9 @@ class Cache:
             (digest, zlib.crc32(row.tobytes(), zlib.crc32(digest.encode())))
             for digest, row in zip(digests, rows, strict=True)
         ]
-        with self._lock:
-            count = self._count()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.lock:
+            count = self.count()
             for path, array in ((self._rows, rows), (self._keys, np.array(keys, _KEY))):
                 with path.open("ab") as file:
                     file.truncate(count * array.itemsize)  # Drops what a killed writer left.

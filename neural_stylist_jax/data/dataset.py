@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from data_builders.records import BINARY, GRADES, Outfit
+from data_builders.records import BINARY, GRADES, Outfit, Question
 from neural_stylist_jax.data.encoding import Photo
 
 if TYPE_CHECKING:
@@ -34,11 +34,15 @@ def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
 class Dataset:
     """Items are numbered as listed. Copies of a photo count as one item, the `canonical` one."""
 
-    def __init__(self, prepared: "Prepared", fold: int = -1):
-        self.stored = prepared
+    def __init__(self, prepared: "Prepared", fold: int = -1, trained: Iterable[int] = ()):
+        """Copies of a training outfit, or of one whose key is in `trained`, test nothing."""
+        self.stored, self._photo = prepared, {item.id: item.photo for item in prepared.items}
         if fold >= 0:
             prepared = _folded(prepared, fold)
-        self.prepared = prepared = _with_validation(prepared)
+        self._known = {*trained, *self._training_keys(prepared)}
+        outfits = [o for o in prepared.outfits if o.split == "train" or not self._is_copy(o.items)]
+        self.copies = len(prepared.outfits) - len(outfits)
+        self.prepared = prepared = _with_validation(dataclasses.replace(prepared, outfits=outfits))
         self.items = prepared.items
         self.number = {item.id: n for n, item in enumerate(self.items)}
         # Negatives and stand-ins are drawn from an item's pool: its type, within its group.
@@ -54,6 +58,25 @@ class Dataset:
         labels = {outfit.label for outfit in prepared.outfits}
         self.labelled = len(labels) > 1 or not labels <= {"", "good", "compatible"}
         self.levels: tuple[str, ...] = GRADES if self.labelled and labels & set(GRADES) else BINARY
+
+    def key(self, outfit: Iterable[str]) -> int:
+        """64 bits that are equal for outfits of the same photos."""
+        return sum(int(photo[:16], 16) for photo in {self._photo[i] for i in outfit}) % 2**64
+
+    def _training_keys(self, prepared: "Prepared") -> list[int]:
+        return [self.key(outfit.items) for outfit in prepared.outfits if outfit.split == "train"]
+
+    @property
+    def training_keys(self) -> np.ndarray:
+        return np.unique(np.array(self._training_keys(self.prepared), np.uint64))
+
+    def _is_copy(self, outfit: Iterable[str]) -> bool:
+        return self.key(outfit) in self._known
+
+    def asks_a_copy(self, question: Question) -> bool:
+        """Whether a question shows a training outfit, or asks to complete one."""
+        answer = [question.answer] if question.kind == "fitb" else []
+        return question.split != "train" and self._is_copy([*question.items, *answer])
 
     def _identity(self, n: int) -> tuple[str, ...]:
         return self.items[n].photo, self.items[n].type, self.items[n].group

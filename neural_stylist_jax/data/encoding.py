@@ -1,22 +1,26 @@
 """Runs an encoder over photos, once each, through the cache."""
 
+import contextlib
 import dataclasses
+import errno
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from data_builders import images
+from data_builders.errors import InputError
+from data_builders.messages import listing
 from neural_stylist_jax.data.cache import Cache, Rows
 from neural_stylist_jax.data.palettes import COLORS
 from neural_stylist_jax.data.photos import Change, Preprocessing
 from neural_stylist_jax.data.prefetch import prefetch
+from neural_stylist_jax.data.sharing import Share
 
-__all__ = ["Encoder", "Photo", "encode"]
+__all__ = ["Encoder", "Photo", "Unreadable", "encode", "undecodable"]
 
 
 class Photo(NamedTuple):
@@ -55,43 +59,105 @@ class Encoder:
         return np.dtype([("inputs", self.output), ("palette", "f4", (COLORS, 5)), ("empty", "i4")])
 
 
+class Unreadable(InputError):
+    def __init__(self, faults: dict[str, str]):
+        super().__init__(listing("photos cannot be read", list(faults.values())))
+        self.faults = faults  # By digest.
+
+
 def encode(photos: Sequence[Photo], encoder: Encoder, cache_dir: Path | None) -> Rows:
     """An `Encoder.row` for each photo. With no `cache_dir`, nothing touches the disk."""
     if cache_dir is None:
-        table = np.concatenate([np.empty(0, encoder.row), *(r for _, r in _run(photos, encoder))])
-        return Rows(table, np.arange(len(table)))
+        with _all_faults(photos):
+            size, workers = _workforce(len(photos))
+            chunks = (photos[start : start + size] for start in range(0, len(photos), size))
+            parts = [rows for _, rows in _run(chunks, encoder, workers)]
+        return Rows(np.concatenate([np.empty(0, encoder.row), *parts]), np.arange(len(photos)))
     recipe = f"{encoder.identity} {encoder.preprocessing}"
     cache = Cache(cache_dir / "features", recipe, encoder.row)
-    digests = [photo.digest for photo in photos]
-    rows = cache.find(digests)
-    missing = list(
-        {photos[n].digest: photos[n] for n in np.flatnonzero(rows.positions < 0).tolist()}.values()
-    )
-    if not missing:
-        return rows
-    with tqdm(total=len(missing), desc="Encoding", unit="photo", delay=1, mininterval=1) as bar:
-        for chunk, encoded in _run(missing, encoder):
-            cache.add([photo.digest for photo in chunk], encoded)
-            bar.update(len(chunk))
-    rows = cache.find(digests)
-    if (rows.positions < 0).any():
-        raise OSError(f"the cache in {cache.folder} does not return what was written to it")
-    return rows
+    digests, written = [photo.digest for photo in photos], set[str]()
+    while True:  # Again where another process gave up its share.
+        count, rows = cache.count(), cache.find(digests)
+        missing = {digests[n]: photos[n] for n in np.flatnonzero(rows.positions < 0).tolist()}
+        if not missing:
+            return rows
+        if not written.isdisjoint(missing):
+            raise OSError(f"the cache in {cache.folder} does not return what was written to it")
+        _check_writable(cache, len(missing))
+        with _all_faults(missing.values()):
+            written |= _encode_share(missing, encoder, cache, count)
 
 
-def _run(photos: Sequence[Photo], encoder: Encoder) -> Iterator[tuple[Sequence[Photo], np.ndarray]]:
+def _check_writable(cache: Cache, missing: int) -> None:
+    try:
+        cache.add([], np.empty(0, cache.dtype))
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise InputError(
+            f"the cache in {cache.folder} lacks {missing:,} of the photos, and is read-only."
+            " Name another with --cache_dir."
+        ) from None
+
+
+def undecodable(photos: Iterable[Photo]) -> dict[str, str]:
+    """By digest, what is wrong with each photo that cannot be decoded."""
+    faults = {}
+    for photo in photos:
+        data = photo.read()
+        try:
+            images.decode(data, photo.name, side=64)
+        except InputError as error:
+            faults[photo.digest] = str(error)
+    return faults
+
+
+@contextlib.contextmanager
+def _all_faults(photos: Iterable[Photo]) -> Iterator[None]:
+    """Where one photo cannot be decoded, finds all that cannot."""
+    try:
+        yield
+    except InputError:
+        if faults := undecodable(photos):
+            raise Unreadable(faults) from None
+        raise
+
+
+def _encode_share(
+    missing: dict[str, Photo], encoder: Encoder, cache: Cache, count: int
+) -> set[str]:
+    """Encodes those that no other process has claimed, and waits for the rest.
+
+    `count` is the cache's, from when they were found missing. Returns the digests written.
+    """
+    size, workers = _workforce(len(missing))
+    written = set[str]()
+    with Share(cache, missing.keys(), count) as share:
+        chunks = ([missing[digest] for digest in claim] for claim in share.claims(size))
+        for chunk, rows in _run(chunks, encoder, workers):
+            digests = [photo.digest for photo in chunk]
+            share.deliver(digests, rows)
+            written.update(digests)
+        share.wait_for_others()
+    return written
+
+
+def _workforce(photos: int) -> tuple[int, joblib.Parallel]:
+    """The photos in a chunk, and who decodes them."""
     # Palettes hold the interpreter lock, so feeding an accelerator takes processes.
-    many = joblib.cpu_count() > 4 and len(photos) > 2000
-    size = 512 if many else 64
-    workers = joblib.Parallel(-1 if many else 1, batch_size=8)
+    many = joblib.cpu_count() > 4 and photos > 2000
+    return 512 if many else 64, joblib.Parallel(-1 if many else 1, batch_size=8)
 
-    def load(start: int) -> tuple[Sequence[Photo], list[tuple[np.ndarray, np.ndarray, int]]]:
-        chunk = photos[start : start + size]
+
+def _run(
+    chunks: Iterable[Sequence[Photo]], encoder: Encoder, workers: joblib.Parallel
+) -> Iterator[tuple[Sequence[Photo], np.ndarray]]:
+    def load(chunk: Sequence[Photo]) -> tuple[Sequence[Photo], list[Any]]:
         return chunk, workers(
             joblib.delayed(encoder.preprocessing)(p.read(), p.name, p.change) for p in chunk
         )
 
-    for chunk, loaded in prefetch(load, range(0, len(photos), size)):
+    for chunk, loaded in prefetch(load, chunks):
         rows = np.empty(len(chunk), encoder.row)
         pixels, rows["palette"], rows["empty"] = zip(*loaded, strict=True)
         rows["inputs"] = encoder.apply(np.stack(pixels))

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,16 +12,21 @@ from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 
-__all__ = ["encode_items", "load", "losses", "summary"]
+if TYPE_CHECKING:
+    from data_builders.prepared import Prepared
+
+__all__ = ["encode_items", "load", "losses", "prepare", "summary"]
 
 
 def load(dataset: str, source: str, data_dir: Path, *, fold: int = -1, **options: Any) -> Dataset:
-    """Prepares the data if need be, and opens it."""
+    """Prepares the data if need be, and opens it. `options` are those of `make_builder`."""
+    return Dataset(prepare(dataset, source, data_dir, **options), fold)
+
+
+def prepare(dataset: str, source: str, data_dir: Path, **options: Any) -> "Prepared":
     from data_builders.prepared import open_prepared  # Imports TFDS.
 
-    return Dataset(
-        open_prepared(make_builder(dataset, source, data_dir=data_dir, **options).prepare()), fold
-    )
+    return open_prepared(make_builder(dataset, source, data_dir=data_dir, **options).prepare())
 
 
 def encode_items(
@@ -37,9 +42,34 @@ def encode_items(
     return encode(photos, encoder, cache_dir).subset(index)
 
 
-def losses(dataset: Dataset) -> dict[str, int]:
+def _lost(prepared: "Prepared") -> dict[str, int]:
+    return dict(collections.Counter(f"{x.kind}s ({x.reason})" for x in prepared.left_out))
+
+
+def losses(dataset: Dataset, copied_questions: int = 0) -> dict[str, int]:
     """How many records were left out, by kind and reason."""
-    return dict(collections.Counter(f"{x.kind}s ({x.reason})" for x in dataset.prepared.left_out))
+    copies = {"outfits": dataset.copies, "questions": copied_questions}
+    named = {f"{kind} (copy of a training outfit)": n for kind, n in copies.items() if n}
+    return _lost(dataset.prepared) | named
+
+
+def _shared_with_training(dataset: Dataset) -> dict[str, dict[str, int]]:
+    """For each other split: how many of its outfits and distinct photos training has too."""
+    photo = {item.id: item.photo for item in dataset.items}
+    keys: dict[str, list[int]] = collections.defaultdict(list)
+    photos: dict[str, set[str]] = collections.defaultdict(set)
+    for outfit in dataset.stored.outfits:
+        keys[outfit.split].append(dataset.key(outfit.items))
+        photos[outfit.split].update(photo[item] for item in outfit.items)
+    trained = set(keys.pop("train", ()))
+    return {
+        split: {
+            "outfits": sum(key in trained for key in keys[split]),
+            "items": len(photos[split] & photos["train"]),
+            "of_items": len(photos[split]),
+        }
+        for split in keys
+    }
 
 
 def summary(dataset: Dataset) -> dict[str, Any]:
@@ -50,6 +80,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "photos": len({item.photo for item in prepared.items}),
         "outfits": dict(collections.Counter(outfit.split for outfit in prepared.outfits)),
         "questions": len(prepared.questions),
-        "left_out": losses(dataset),
+        "shared_with_training": _shared_with_training(dataset),
+        "left_out": _lost(prepared),
         "left_out_list": str(prepared.folder / "left_out.jsonl"),
     }

@@ -18,12 +18,16 @@ _OWN_VIEW = 0.25  # How often an item that has a view is shown in it.
 _BORROWED = 0.6  # How often any other item is shifted as restaging shifted some item.
 
 
+def _shuffled(dataset: Dataset, items: np.ndarray) -> list[int]:
+    return sorted(items.tolist(), key=lambda n: dataset.items[n].photo)
+
+
 def evenly(dataset: Dataset, items: np.ndarray) -> np.ndarray:
     """`items` in an order whose every beginning is an even sample of their types and groups.
 
     It follows the photos' digests, so a growing catalogue keeps most of its cached views.
     """
-    shuffled = sorted(items.tolist(), key=lambda n: dataset.items[n].photo)
+    shuffled = _shuffled(dataset, items)
     taken, turns = collections.Counter[int](), []
     for pool in dataset.pools[shuffled].tolist():
         turns.append(taken[pool])
@@ -32,8 +36,8 @@ def evenly(dataset: Dataset, items: np.ndarray) -> np.ndarray:
 
 
 def can_be_cut_out(dataset: Dataset, items: np.ndarray) -> bool:
-    """Whether most of these items have a plain backdrop, by an even sample."""
-    photos = dataset.photos(evenly(dataset, items)[:_GLANCE])
+    """Whether most of these items have a plain backdrop, by a sample."""
+    photos = dataset.photos(_shuffled(dataset, items)[:_GLANCE])
     decoded = (images.decode(photo.read(), photo.name, side=256) for photo in photos)
     return bool(np.mean([outlines.find(image).plain for image in decoded]) >= 0.5)
 

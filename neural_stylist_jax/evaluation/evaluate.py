@@ -2,17 +2,22 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from data_builders.catalog_files import KINDS, read_questions, type_name
+from data_builders.builder import find_prepared
 from data_builders.errors import InputError, unknown
+from data_builders.item_table import type_name
+from data_builders.messages import note
+from data_builders.paths import local_path
 from data_builders.prepared import open_prepared
+from data_builders.question_files import KINDS, read_questions
 from neural_stylist_jax.data import loading, restaging, views
 from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.data.sampling import SAMPLERS
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
 from neural_stylist_jax.inference import blame, calibration
@@ -30,25 +35,28 @@ def open_data(
     """The named data; or else the run's own, from its source or from the prepared copy."""
     config, fingerprint = run.manifest.config, run.manifest.data
     if dataset or source:
-        data = loading.load(dataset or config.dataset, source, places.data, **options)
-        return (
-            Dataset(data.stored, config.fold) if data.prepared.fingerprint == fingerprint else data
+        name = dataset or config.dataset
+        if name == config.dataset and config.disjoint:  # Moved data must keep its splits.
+            options["disjoint"] = True
+        prepared = loading.prepare(name, source, places.data, **options)
+    elif config.source and not Path(config.source).exists():
+        if not (folder := find_prepared(places.data, fingerprint)):
+            raise InputError(
+                f"the run's data is no longer in {config.source}. Say where with --source."
+            )
+        prepared = open_prepared(folder)
+    else:
+        reading = config.reading | {name: value for name, value in options.items() if value}
+        prepared = loading.prepare(
+            config.dataset, config.source, places.data, earlier=fingerprint, **reading
         )
-    if config.source and not Path(config.source).exists():
-        for info in (places.data / fingerprint).glob("**/[0-9]*/dataset_info.json"):
-            if "incomplete" not in info.parent.name:
-                return Dataset(open_prepared(info.parent), config.fold)
-        raise InputError(
-            f"the run's data is no longer in {config.source}. Say where with --source."
-        )
-    options = {"photos": config.photos, "skip_missing": config.skip_missing, "fold": config.fold}
-    data = loading.load(config.dataset, config.source, places.data, **options)
-    if data.prepared.fingerprint != fingerprint:
-        raise InputError(
-            f"{config.source or config.dataset} has changed since this run was trained."
-            " To test on it as it is now, name it with --dataset and --source."
-        )
-    return data
+        if prepared.fingerprint != fingerprint:
+            raise InputError(
+                f"{config.source or config.dataset} has changed since this run was trained."
+                " To test on it as it is now, name it with --dataset and --source."
+            )
+    fold = config.fold if prepared.fingerprint == fingerprint else -1
+    return Dataset(prepared, fold, run.seen_outfits.tolist())
 
 
 def embed_items(
@@ -61,6 +69,10 @@ def embed_items(
 ) -> Embedded:
     """The data set's items as the run sees them. Only the `needed` are encoded."""
     renamed = {type_name(old): type_name(new) for old, new in (type_map or {}).items()}
+    present = dict.fromkeys(item.type for item in dataset.items)
+    for name in renamed:
+        if name not in present:
+            raise unknown("type", name, present, "--type_map")
     types, names = np.zeros(len(dataset.items), np.int32), [dataset.items[n].type for n in needed]
     try:
         types[needed] = run.manifest.type_numbers([renamed.get(name, name) for name in names])
@@ -71,9 +83,7 @@ def embed_items(
     photos = dataset.photos(needed)
     if restage:
         if not views.can_be_cut_out(dataset, needed):
-            raise InputError(
-                "--restage cuts garments out, and most of these backdrops are not plain"
-            )
+            note("--restage", "most backdrops are not plain, so only margins and light change")
         photos = [views.restaged(photo, restage, "test") for photo in photos]
     rows = loading.encode_items(photos, needed, len(types), run.encoder, places.cache)
     return run.embed(rows, types, needed)
@@ -93,14 +103,21 @@ def evaluate(
     restage: str = "",
     predictions: str = "",
     places: Places = Places(),
-    **data: Any,
+    weights: str = "",
+    dataset: str = "",
+    source: str = "",
+    photos: str = "",
+    fetch: bool = False,
+    column_map: Sequence[str] = (),
+    skip_missing: bool = False,
+    disjoint: bool = False,
 ) -> dict[str, Any]:
     """Each metric from 0 to 1, and under `details` its chance level, interval and count.
 
     `restage` shows every photo in another view: `crop`, `white` or `home`.
-    `data` is `open_data`'s: `dataset`, `source`, `photos` and `skip_missing`.
+    The arguments from `dataset` on name other data than the run's own, as in `Config`.
     """
-    run = Run.open(workdir)
+    run = Run.open(workdir, weights)
     manifest, scorer = run.manifest, run.scorer
     scorer.check_aspect(aspect)
     if restage and restage not in restaging.VIEWS:
@@ -109,33 +126,50 @@ def evaluate(
         raise InputError(
             f"--retrieval needs a model with a pair space, and {manifest.config.model} has none"
         )
-    dataset = open_data(run, places, **data)
-    given = read_questions(Path(questions), split, dataset.number) if questions else None
+    if negatives not in SAMPLERS:
+        raise unknown("kind of negatives", negatives, SAMPLERS)
+    if questions and (question_seed is not None or negatives != "all"):
+        raise InputError("--questions are fixed: leave out --question_seed and --negatives")
+    target = local_path(predictions)
+    data = open_data(
+        run,
+        places,
+        dataset,
+        source,
+        photos=photos,
+        fetch=fetch,
+        column_map=column_map,
+        skip_missing=skip_missing,
+        disjoint=disjoint,
+    )
+    if data.labelled and negatives != "all":
+        raise InputError("--negatives is for data without labels: this is judged by its own")
+    given = read_questions(local_path(questions), split, data.number) if questions else None
     if given == []:
         raise InputError(
             f"{questions} holds none of {', '.join(f'{kind}.jsonl' for kind in KINDS)}"
         )
     # Fixed questions have negatives of their own, so asking for another kind redraws them.
     seed = (question_seed or 0) if negatives != "all" else question_seed
-    asked = make_questions(dataset, split, given=given, seed=seed, negatives=negatives)
+    asked = make_questions(data, split, given=given, seed=seed, negatives=negatives)
 
     needed = asked.items
     if retrieval:  # The split's own items come first in a pool.
-        needed = np.concatenate([needed, np.setdiff1d(dataset.positives("train"), [-1, *needed])])
-    items = embed_items(run, dataset, needed, places, type_map, restage)
+        needed = np.concatenate([needed, np.setdiff1d(data.positives("train"), [-1, *needed])])
+    items = embed_items(run, data, needed, places, type_map, restage)
 
     found = {}
     if len(asked.outfits):
         found["compatibility"] = answers.compatibility(scorer, items, asked, aspect)
     if len(asked.blanks):
-        seen = np.isin(photo_keys(item.photo for item in dataset.items), run.seen)
+        seen = np.isin(photo_keys(item.photo for item in data.items), run.seen)
         found["fitb"] = answers.fill_in_the_blank(scorer, items, asked, seen, aspect)
         if retrieval:
-            ranked = answers.retrieval(scorer, items, asked, dataset.pools, needed)
+            ranked = answers.retrieval(scorer, items, asked, data.pools, needed)
             found["fitb"].metrics.update(ranked.metrics)
             found["fitb"].details.update(ranked.details)
     if len(asked.spoiled):
-        groups = manifest.group_numbers(item.group for item in dataset.items)[asked.spoiled[:, 0]]
+        groups = manifest.group_numbers(item.group for item in data.items)[asked.spoiled[:, 0]]
         blame_by = functools.partial(
             blame.blame, scorer, run.stand_ins, items, asked.spoiled, groups, rule=rule
         )
@@ -146,9 +180,9 @@ def evaluate(
             )
         found["diagnosis"] = answers.diagnosis(levels, factors, asked)
     if predictions:
-        _write(Path(predictions), asked, found)
+        _write(target, asked, found)
     heading = {"split": split, "restage": restage or None}
-    return heading | _report(asked, found) | {"left_out": loading.losses(dataset)}
+    return heading | _report(asked, found) | {"left_out": loading.losses(data, asked.copies)}
 
 
 def _report(asked: Questions, found: dict[str, answers.Answers]) -> dict[str, Any]:
@@ -162,11 +196,7 @@ def _report(asked: Questions, found: dict[str, answers.Answers]) -> dict[str, An
             report["calibration_error"] = calibration.expected_error(chances, labels)
     if "recall@10" in metrics:
         report["mean_pool"] = float(found["fitb"].details["pool"].mean())
-    details = {
-        name: {"chance": metric.chance, "interval": metric.interval(), "count": len(metric.sources)}
-        for name, metric in metrics.items()
-    }
-    return report | {"details": details}
+    return report | {"details": {name: metric.details() for name, metric in metrics.items()}}
 
 
 def _write(path: Path, asked: Questions, found: dict[str, answers.Answers]) -> None:

@@ -2,13 +2,17 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-__all__ = ["Metric", "auc", "credit", "mean"]
+__all__ = ["CLEARLY", "Metric", "auc", "credit", "mean"]
 
 _RESAMPLES = 300
+_SHARES = np.linspace(0, 1, 10_001)
+# Standard errors above chance. Two would not do: weights are chosen on the same questions.
+CLEARLY = 3.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,13 +20,27 @@ class Metric:
     statistic: Callable[[np.ndarray], float]  # Of a weight per question.
     chance: float
     sources: np.ndarray  # Equal for questions from one outfit, which are resampled together.
+    variance: Callable[[Any], Any]  # Of the statistic, by theory, if its true value were this.
 
     @property
     def value(self) -> float:
         return self.statistic(np.ones(len(self.sources)))
 
+    @property
+    def lead(self) -> float:
+        """Over chance, in standard errors."""
+        return (self.value - self.chance) / float(np.sqrt(self.variance(self.chance)))
+
+    def details(self) -> dict[str, Any]:
+        return {"chance": self.chance, "interval": self.interval(), "count": len(self.sources)}
+
     def interval(self) -> list[float]:
-        """The central 95%."""
+        """95%: the wider of the bootstrap's and Wilson's, since a few questions may all agree."""
+        plausible = _SHARES[np.square(_SHARES - self.value) <= 1.96**2 * self.variance(_SHARES)]
+        ends = [*self._bootstrapped(), *plausible[:1].tolist(), *plausible[-1:].tolist()]
+        return [min(ends), max(ends)]
+
+    def _bootstrapped(self) -> list[float]:
         distinct, source = np.unique(self.sources, return_inverse=True)
         rng, count = np.random.default_rng(0), len(distinct)
         weights = (
@@ -33,8 +51,12 @@ class Metric:
 
 
 def mean(values: np.ndarray, chance: float, sources: np.ndarray) -> Metric:
+    outfits = len(np.unique(sources))
     return Metric(
-        lambda weights: float(np.average(values, weights=weights)), float(chance), sources
+        lambda weights: float(np.average(values, weights=weights)),
+        float(chance),
+        sources,
+        lambda share: share * (1 - share) / outfits,
     )
 
 
@@ -51,7 +73,14 @@ def auc(chances: np.ndarray, labels: np.ndarray, sources: np.ndarray) -> Metric:
             )
         )
 
-    return Metric(statistic, 0.5, sources)
+    rarest = int(np.unique(labels, return_counts=True)[1].min())
+
+    def variance(area: Any) -> Any:
+        """Hanley and McNeil's, in Newcombe's form (2006), for the rarest level."""
+        overlap = (len(labels) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
+        return area * (1 - area) * (1 + overlap) / (rarest * (len(labels) - rarest))
+
+    return Metric(statistic, 0.5, sources, variance)
 
 
 def credit(values: np.ndarray, offered: np.ndarray, right: np.ndarray) -> np.ndarray:

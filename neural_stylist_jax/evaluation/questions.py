@@ -29,6 +29,7 @@ class Questions:
     spoiled: np.ndarray
     culprits: np.ndarray
     sources: dict[str, np.ndarray]  # By kind: equal for questions made from one outfit.
+    copies: int  # Fixed questions that were left out, for asking about a training outfit.
 
     @property
     def items(self) -> np.ndarray:
@@ -115,14 +116,21 @@ def make_questions(
 ) -> Questions:
     """The `given` questions alone, or else the split's. A `seed` redraws even fixed ones."""
     fixed = [q for q in dataset.prepared.questions if q.split == split and seed is None]
+    offered = fixed if given is None else given
+    fair = [question for question in offered if not dataset.asks_a_copy(question)]
+    if given and not fair:
+        raise InputError("every question asks about a copy of a training outfit")
     records = {
-        kind: [q for q in (fixed if given is None else given) if q.kind == kind]
-        for kind in ("compatibility", "fitb", "diagnosis")
+        kind: [q for q in fair if q.kind == kind] for kind in ("compatibility", "fitb", "diagnosis")
     }
     if given is None:
-        if not dataset.split(split) and not fixed:
+        if not dataset.split(split) and not fair:
             present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
-            raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
+            copies = f" {dataset.copies:,} copies of training outfits are left out."
+            raise InputError(
+                f"the data has no {split} outfits. Its splits: {present}."
+                + (copies if dataset.copies else "")
+            )
         drawer = _Drawer(dataset, split, seed or 0, negatives)
         draws = {
             "compatibility": drawer.compatibility,
@@ -162,4 +170,5 @@ def make_questions(
         sources={
             kind: codes(origin.get(rest, rest) for rest in found) for kind, found in rests.items()
         },
+        copies=len(offered) - len(fair),
     )

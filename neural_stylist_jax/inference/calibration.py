@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["expected_error", "fit", "log_odds", "probabilities", "score"]
+__all__ = ["expected_error", "fit", "log_odds", "probabilities", "score", "toward_base_rate"]
 
 
 def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 1) -> np.ndarray:
@@ -20,6 +20,14 @@ def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 
         [model.coef_.T / spread[:, None], model.intercept_ - model.coef_ @ (mean / spread)]
     )
     return np.hstack([np.zeros_like(matrix), matrix]) if classes == 2 else matrix
+
+
+def toward_base_rate(matrix: np.ndarray, labels: np.ndarray, trust: float) -> np.ndarray:
+    """At a `trust` of 0, every outfit gets the levels' shares among `labels`."""
+    counts = np.bincount(labels, minlength=matrix.shape[1]) + 1
+    base = np.zeros_like(matrix)
+    base[-1] = np.log(counts / counts[0])
+    return trust * matrix + (1 - trust) * base
 
 
 def probabilities(outputs: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -21,13 +21,18 @@ def _features(backbone: Backbone, variables: Any, pixels: jax.Array) -> jax.Arra
     return backbone.apply(variables, pixels)  # type: ignore[return-value]
 
 
-def make_encoder(backbone: Backbone, source: str | Any, preprocessing: Preprocessing) -> Encoder:
-    """`source` is the variables, or a pinned hub name, which loads only if a photo needs it."""
+def make_encoder(
+    backbone: Backbone, source: str | Any, preprocessing: Preprocessing, copy: str = ""
+) -> Encoder:
+    """`source` is the variables, or a pinned hub name, which loads only if a photo needs it.
+
+    It loads from `copy`, if that is given.
+    """
     named = isinstance(source, str)
 
     @functools.cache
     def variables() -> Any:
-        loaded = weights.load(backbone, source) if named else source
+        loaded = weights.load(backbone, copy or source) if named else source
         return weights.on_device(loaded, backbone.dtype)
 
     def apply(pixels: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from neural_stylist_jax.layers.basic import dropout
@@ -55,6 +56,15 @@ class OutfitModel(nn.Module):
     @nn.nowrap
     def objective(self) -> Objective:
         raise NotImplementedError
+
+    @nn.nowrap
+    def grown(self, path: tuple[str, ...], earlier: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+        """A variable of a run with fewer types, in its new shape. New types are numbered last."""
+        value = np.array(fresh)
+        if path[-1] == "kernel":  # New inputs start silent, so the layer computes what it did.
+            value[len(earlier) :] = 0
+        value[tuple(map(slice, earlier.shape))] = earlier
+        return value
 
     def embed(self, items: Items, train: bool) -> Embeddings:
         raise NotImplementedError

@@ -3,6 +3,7 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from neural_stylist_jax.layers.basic import MLP
@@ -24,6 +25,12 @@ class CSA(PairModel):
     @nn.nowrap
     def objective(self) -> Objective:
         return Objective({"outfit_triplet": 1.0})
+
+    @nn.nowrap
+    def grown(self, path: tuple[str, ...], earlier: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+        """The attention reads one type and then the other, so each half of it grows."""
+        halves = zip(np.split(earlier, 2), np.split(fresh, 2), strict=True)
+        return np.concatenate([PairModel.grown(self, path, *half) for half in halves])
 
     def setup(self) -> None:
         self.project = Projection(self.width, self.dropout)

@@ -66,7 +66,9 @@ class Recognizer(NamedTuple):
             least_lead = min(0, np.percentile(phrases.match(features).lead, 1) - _SLACK)
         return cls(
             collect_references(scorer, features, photos.types),
-            TypeGuesser.fit(last_level, types, spec.types, phrases and phrases.match(last_level)),
+            TypeGuesser.fit(
+                last_level, types, spec.types, phrases.match(last_level) if phrases else None
+            ),
             empty < _COMMON * len(features),
             np.array(least_lead, np.float32),
             phrases,

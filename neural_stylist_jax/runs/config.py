@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from data_builders.errors import InputError
+from data_builders.paths import local_path
 
-__all__ = ["Config", "Places", "name_values"]
+__all__ = ["READING", "Config", "Places", "name_values"]
+
+READING = ("photos", "fetch", "column_map", "skip_missing", "disjoint")
 
 
 def name_values(flag: str, entries: Sequence[str]) -> list[tuple[str, str]]:
@@ -37,11 +40,11 @@ class Places:
     @property
     def cache(self) -> Path:
         home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-        return Path(self.cache_dir or home / "neural_stylist_jax").expanduser()
+        return local_path(self.cache_dir or home / "neural_stylist_jax")
 
     @property
     def data(self) -> Path:
-        return Path(self.data_dir or self.cache / "data").expanduser()
+        return local_path(self.data_dir or self.cache / "data")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,13 +56,21 @@ class Config:
         "catalog, sketches, evaluation3, polyvore_t, pog or polyvore_outfits; or name/config.",
     )
     source: str = _setting("", "Folder of the raw data.", where=True)
-    photos: str = _setting("", "Folder of POG's photos, in place of fetching them.", where=True)
+    photos: str = _setting("", "A folder with the photos that the items name.", where=True)
+    fetch: bool = _setting(False, "Download photos that are given as web addresses.", where=True)
+    column_map: tuple[str, ...] = _setting(
+        (), "Read a table's column as one of ours, as theirs:ours. Repeatable.", where=True
+    )
     skip_missing: bool = _setting(False, "Leave out a catalogue's unreadable photos.", where=True)
+    disjoint: bool = _setting(False, "Split anew, so that no item is in two splits.", where=True)
     fold: int = _setting(-1, "Fold 0 to 9 of 5x2 cross-validation.", least=-1)
 
     model: str = _setting(
         "stylist",
         "stylist, mlcc, sat, mcn, type_aware, sce, csa, ocm_cf, bilstm, pooling or self_attention.",
+    )
+    plugin: tuple[str, ...] = _setting(
+        (), "A module or .py file to import first, for its losses, models or data sets.", where=True
     )
     option: tuple[str, ...] = _setting((), "A model option, as name:value. Repeatable.")
     loss: tuple[str, ...] = _setting((), "Add or reweigh a term, as name:weight. Repeatable.")
@@ -68,7 +79,9 @@ class Config:
 
     backbone: str | None = _setting(None, "siglip, resnet50, resnet18, vgg13 or tiny.")
     weights: str | None = _setting(
-        None, "Backbone weights: a hub id, a folder, or none.", where=True
+        None,
+        "Backbone weights: a hub id, a folder, or none. For a finished run, a copy of its own.",
+        where=True,
     )
     image_size: int = _setting(224, "Side of the backbone's input, in pixels.", least=32)
     framing: str | None = _setting(
@@ -111,6 +124,11 @@ class Config:
         where=True,
     )
     save_every: float = _setting(60.0, "Seconds between checkpoints.", where=True)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The settings that say how to read the source."""
+        return {name: getattr(self, name) for name in READING}
 
     @property
     def corrects_staging(self) -> bool:

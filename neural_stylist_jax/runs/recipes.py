@@ -15,7 +15,7 @@ from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.models import MODELS, OutfitModel, Spec
 from neural_stylist_jax.runs.config import Config, name_values
 
-__all__ = ["make_backbone", "make_model", "make_objective", "resolve"]
+__all__ = ["make_backbone", "make_model", "make_objective", "named_code", "resolve"]
 
 _DEFAULTS = {
     "satl": False,
@@ -49,6 +49,8 @@ def _check(config: Config) -> None:
         raise InputError(
             "--augment and --batch_norm need --finetune: frozen features are computed once"
         )
+    if config.decay != Config.decay and config.schedule not in ("exponential", "steps"):
+        raise InputError("--decay needs --schedule=exponential or steps")
 
 
 def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
@@ -79,6 +81,8 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
         "batch_norm": config.finetune and scratch,
         "backbone_rate": 1.0 if scratch else 0.01,
     }
+    if not config.finetune and config.backbone_rate not in (None, defaults["backbone_rate"]):
+        raise InputError("--backbone_rate needs --finetune")
     open_ = {key: value for key, value in defaults.items() if getattr(config, key) is None}
     config = dataclasses.replace(config, **open_)
     make_objective(config, make_model(config, Spec(1, 2, BACKBONES[name].widths, 0, False)))
@@ -136,3 +140,9 @@ def make_objective(config: Config, model: OutfitModel) -> Objective:
 
 def make_backbone(config: Config) -> Backbone:
     return BACKBONES[str(config.backbone)](dtype=config.precision)
+
+
+def named_code(config: Config, objective: Objective) -> list[Any]:
+    """The classes and functions that a training's names stand for."""
+    parts = MODELS[config.model], BACKBONES[str(config.backbone)], SAMPLERS[objective.sampler]
+    return [*parts, *(LOSSES[name] for name in objective.terms)]

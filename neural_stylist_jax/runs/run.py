@@ -11,8 +11,10 @@ import jax
 import numpy as np
 
 from data_builders.errors import InputError, malformed, unknown
+from data_builders.messages import note
+from data_builders.paths import local_path
 from data_builders.tables import read_json
-from neural_stylist_jax.backbones import BACKBONES
+from neural_stylist_jax.backbones import BACKBONES, weights
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.encoding import Encoder
 from neural_stylist_jax.data.photos import Preprocessing
@@ -59,6 +61,10 @@ class Manifest:
     shapes: list[list[str]]  # The commonest lists of types in a training outfit.
     groups: list[str]
     vocabulary: list[str]
+    # Format 1 has none of these three.
+    weights_file: str = ""  # The digest of the hub's file, by which to know a copy of it.
+    code: dict[str, str] | None = None  # The `provenance.user_code`.
+    versions: dict[str, str] | None = None
     format: int = FORMAT
 
     @classmethod
@@ -95,9 +101,11 @@ class Manifest:
             "the backbone's weights": (self.weights, other.weights),
         }
         pairs["init_from"] = self.parent, other.parent
-        return [
-            f"{name} was {old!r}, now {new!r}" for name, (old, new) in pairs.items() if old != new
-        ]
+        found = [f"{name} was {a!r}, now {b!r}" for name, (a, b) in pairs.items() if a != b]
+        if self.code is not None and other.code is not None:
+            edited = sorted({name for name, _ in self.code.items() ^ other.code.items()})
+            found += [f"the code of {name} is not the same" for name in edited]
+        return found
 
     @property
     def network(self) -> Network:
@@ -129,11 +137,16 @@ class Run:
     seen: np.ndarray  # The `photo_keys` of the training items.
     validation: dict[str, float]
     backbone: Any  # Its variables, or None where the manifest names them on the hub.
-    recognizer: Recognizer | None  # None in format 1.
+    # Format 1 has none of these three.
+    recognizer: Recognizer | None
+    seen_outfits: np.ndarray  # The `Dataset.key` of each training outfit.
+    evidence: dict[str, Any]  # For each validation figure, its `Metric.details`; for AUC, `lead`.
+    local_weights: str = ""  # Where this machine has the weights that the manifest names.
 
     @classmethod
-    def open(cls, workdir: Path | str) -> "Run":
-        folder = Path(workdir).expanduser()
+    def open(cls, workdir: Path | str, weights: Path | str = "") -> "Run":
+        """`weights` is a copy of the backbone's, for a machine that cannot reach the hub."""
+        folder = local_path(workdir)
         manifest = Manifest.read(folder)
         if not (folder / "model").exists():
             raise InputError(
@@ -142,7 +155,7 @@ class Run:
         network, stored = manifest.network, storage.read_tree(folder / "model")
         scorer = Scorer(network, stored["variables"], stored["calibration"])
         figures = {name: float(value) for name, value in stored["validation"].items()}
-        return cls(
+        run = cls(
             manifest,
             scorer,
             StandIns(**stored["stand_ins"]),
@@ -150,7 +163,25 @@ class Run:
             figures,
             stored.get("backbone"),
             Recognizer.from_tree(stored["recognizer"]) if "recognizer" in stored else None,
+            stored.get("seen_outfits", np.zeros(0, np.uint64)),
+            jax.tree.map(lambda x: x.tolist(), stored.get("evidence", {})),
         )
+        return run._with_weights(str(weights)) if weights else run
+
+    def _with_weights(self, source: str) -> "Run":
+        manifest = self.manifest
+        if self.backbone:
+            given = weights.load(recipes.make_backbone(manifest.config), source)
+            if weights.fingerprint(given) != weights.fingerprint(self.backbone):
+                raise InputError("this run holds its own backbone: leave out --weights")
+            return self
+        if not manifest.weights_file:
+            note(source, f"a run of version 0.1.0 cannot check that this is {manifest.weights}")
+            given = weights.load(recipes.make_backbone(manifest.config), source)
+            return dataclasses.replace(self, backbone=given)
+        if weights.file_digest(source) != manifest.weights_file:
+            raise InputError(f"{source} is not {manifest.weights}, which this run was trained on")
+        return dataclasses.replace(self, local_weights=source)
 
     def save(self, folder: Path) -> None:
         tree = {
@@ -159,6 +190,8 @@ class Run:
             "stand_ins": self.stand_ins._asdict(),
             "seen": self.seen,
             "validation": self.validation,
+            "seen_outfits": self.seen_outfits,
+            "evidence": self.evidence,
         }
         if self.backbone:
             tree["backbone"] = self.backbone
@@ -170,7 +203,8 @@ class Run:
     def encoder(self) -> Encoder:
         manifest = self.manifest
         backbone = recipes.make_backbone(manifest.config)
-        return make_encoder(backbone, self.backbone or manifest.weights, manifest.preprocessing)
+        source = self.backbone or manifest.weights
+        return make_encoder(backbone, source, manifest.preprocessing, self.local_weights)
 
     @functools.cached_property
     def familiarity(self) -> Familiarity | None:

@@ -1,5 +1,8 @@
 """Trees of arrays on disk: written whole or not at all, and checked when read."""
 
+import hashlib
+import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,15 @@ import orbax.checkpoint as ocp
 from data_builders.errors import InputError
 from neural_stylist_jax.backbones.weights import fingerprint
 
-__all__ = ["read_tree", "write_text", "write_tree"]
+__all__ = ["Damaged", "read_tree", "write_text", "write_tree"]
+
+# TensorStore's errors are all ValueErrors, which begin with a status and may name an errno.
+_BAD_CONTENT = re.compile("DATA_LOSS|OUT_OF_RANGE|NOT_FOUND|FAILED_PRECONDITION|INVALID_ARGUMENT")
+_SYSTEM_ERROR = re.compile(r"os_error_code='(?!2')")  # Any but a missing file.
+
+
+class Damaged(InputError):
+    """The files hold something else than was written."""
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -41,14 +52,40 @@ def write_tree(folder: Path, tree: Any) -> None:
 
 
 def read_tree(folder: Path) -> Any:
+    """Raises `Damaged` only on proof: every file can be read, and twice the content is wrong."""
+    for _ in range(2):
+        try:
+            stored = _checkpointer().restore(folder.resolve())
+            if np.array_equal(stored["checksum"], _checksum(stored["tree"])):
+                return stored["tree"]
+        except Exception as error:  # Orbax, TensorStore and JSON each raise their own.
+            if not _blames_the_content(error):
+                raise _unreadable(folder, error) from None
     try:
-        stored = _checkpointer().restore(folder.resolve())
-        intact = np.array_equal(stored["checksum"], _checksum(stored["tree"]))
-    except Exception:  # Orbax, TensorStore and JSON each raise their own.
-        intact = False
-    if not intact:
-        raise InputError(f"{folder} is damaged")
-    return stored["tree"]
+        _read_through(folder)
+    except OSError as error:
+        raise _unreadable(folder, error) from None
+    raise Damaged(f"{folder} is damaged")
+
+
+def _blames_the_content(error: Exception) -> bool:
+    if isinstance(error, json.JSONDecodeError | UnicodeDecodeError | KeyError | FileNotFoundError):
+        return True
+    return bool(_BAD_CONTENT.match(str(error))) and not _SYSTEM_ERROR.search(str(error))
+
+
+def _read_through(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+    else:
+        for child in path.iterdir():
+            _read_through(child)
+
+
+def _unreadable(folder: Path, error: Exception) -> OSError:
+    cause = f"{type(error).__name__} {str(error).split(' [source')[0]}".strip()
+    return OSError(f"cannot read {folder} ({cause}). Nothing was changed: try again.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -5,6 +5,7 @@ import io
 import json
 import socket
 import sys
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from PIL import ImageOps
 
 from data_builders import images
 from data_builders.errors import InputError
+from data_builders.tables import clean, column_name
 from neural_stylist_jax import __version__
 from neural_stylist_jax.service import schemas
 from neural_stylist_jax.service.guards import Guard, is_loopback
@@ -26,6 +28,8 @@ from neural_stylist_jax.stylist.catalog import Catalog
 
 __all__ = ["make_app", "serve"]
 
+_PAGE = Path(__file__).parent / "page"
+_LISTED_VALUES = 100  # Of a column, at most.
 _USES: dict[str, tuple[type[schemas.Check], Any]] = {
     "score": (schemas.Check, schemas.Verdict),
     "diagnose": (schemas.Check, schemas.Diagnosis),
@@ -40,20 +44,18 @@ _USES: dict[str, tuple[type[schemas.Check], Any]] = {
 def _answer(stylist: Stylist, catalog: Catalog, use: str, request: schemas.Check) -> Any:
     """An id is only ever looked up among the catalogue and this request's uploads."""
     searching = isinstance(request, schemas.Searching)
-    uploads = [
-        upload for upload in request.uploads if searching or upload.item_id in request.outfit
-    ]
-    names = [upload.item_id for upload in uploads]
+    outfit = [clean(item) for item in request.outfit]
+    uploads = [upload for upload in request.uploads if searching or clean(upload.item_id) in outfit]
+    names = [clean(upload.item_id) for upload in uploads]
     if clash := [name for name in names if name in catalog.number or names.count(name) > 1]:
         raise InputError(f"the upload's id {clash[0]!r} is taken")
-    own = stylist.photos([(upload.type, upload.data()) for upload in uploads], names)
-    listed = catalog.take({catalog.find(item) for item in request.outfit if item not in names})
-    worn = stylist.wear(request.outfit, listed + own, least=0)
+    photos = [(upload.type, upload.data()) for upload in uploads]
+    own = stylist.photos(photos, [upload.item_id for upload in uploads])
+    listed = catalog.take({catalog.find(item) for item in outfit if item not in names})
+    worn = stylist.wear(outfit, listed + own, least=0)
     if isinstance(request, schemas.Searching):
         if spare := [
-            n
-            for n, name in enumerate(names)
-            if name not in request.outfit and request.source != "catalog"
+            n for n, name in enumerate(names) if name not in outfit and request.source != "catalog"
         ]:
             catalog += own.take(spare)
         catalog = catalog.where(**request.where)
@@ -72,20 +74,30 @@ def _refuse(detail: str) -> Response:
     return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
 
 
+def _open_paths() -> set[str]:
+    """What needs no key: the page, which asks for it, and the API's description."""
+    files = [path.relative_to(_PAGE).as_posix() for path in _PAGE.rglob("*")]
+    return {f"/{name}" for name in ("", "docs/", "health", "openapi.json", *files)}
+
+
 def make_app(
-    stylist: Stylist, catalog: Catalog, *, api_key: str = "", local: bool = True
+    stylist: Stylist,
+    catalog: Catalog,
+    *,
+    api_key: str = "",
+    local: bool = True,
+    show: Collection[str] = (),
 ) -> FastAPI:
-    # FastAPI's own docs pages load scripts from other hosts; page/docs.html loads none.
+    """Visitors learn only of the items on offer, and of the columns that `show` names."""
+    # FastAPI's own docs pages load scripts from other hosts; page/docs loads none.
     app = FastAPI(title="Neural Stylist", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, api_key=api_key, local=local and not api_key)
+    app.add_middleware(
+        Guard, api_key=api_key, local=local and not api_key, open_paths=_open_paths()
+    )
     worker = ThreadPoolExecutor(1)  # One request at a time has the device, and a decoded photo.
+    catalog, shown = catalog.public(show), [column_name(name) for name in show]
     texts = np.array([f"{entry.id} {entry.title}".casefold() for entry in catalog.entries], object)
-    standard = ("item_id", "image", "type", "title")
-    values = {
-        name: sorted(set(cells) - {""})
-        for name, cells in catalog.columns.items()
-        if name not in standard
-    }
+    values = {name: sorted(set(catalog.columns.get(name, ())) - {""}) for name in shown}
 
     @app.exception_handler(InputError)
     async def bad_input(request: Request, error: InputError) -> Response:
@@ -105,8 +117,8 @@ def make_app(
 
     @app.get("/api/info", response_model=schemas.Info)
     async def info() -> Any:
-        """The run's types, levels and aspects, and the columns with few enough values to list."""
-        filters = {name: found for name, found in values.items() if 1 < len(found) <= 12}
+        """The run's types, levels and aspects, and the values of shown columns that have few."""
+        filters = {name: found for name, found in values.items() if len(found) <= _LISTED_VALUES}
         return {
             "types": stylist.types,
             "usual": stylist.run.manifest.shapes[0],
@@ -116,7 +128,7 @@ def make_app(
             "filters": filters,
         }
 
-    @app.get("/api/items", response_model=list[schemas.Item])
+    @app.get("/api/items", response_model=list[schemas.Product])
     def items(
         type: str = "",
         search: Annotated[str, Query(max_length=200)] = "",
@@ -124,7 +136,7 @@ def make_app(
         limit: Annotated[int, Query(ge=1, le=100)] = 24,
     ) -> Any:
         """A page of the catalogue's items on offer."""
-        words, chosen = search.casefold().split(), catalog.offered
+        words, chosen = clean(search).casefold().split(), catalog.offered
         if type:
             chosen = chosen & (
                 catalog.embedded.types == stylist.run.manifest.type_numbers([type])[0]
@@ -132,7 +144,10 @@ def make_app(
         found = [
             n for n in np.flatnonzero(chosen).tolist() if all(word in texts[n] for word in words)
         ]
-        return [catalog.entries[n].describe() for n in found[offset : offset + limit]]
+        return [
+            entry.describe() | {"columns": {name: entry.columns.get(name, "") for name in shown}}
+            for entry in (catalog.entries[n] for n in found[offset : offset + limit])
+        ]
 
     @app.get("/api/photo", response_class=Response)
     def photo(item_id: str) -> Response:
@@ -162,7 +177,7 @@ def make_app(
 
     for use, types in _USES.items():
         add_use(use, *types)
-    app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
+    app.mount("/", StaticFiles(directory=_PAGE, html=True))
     return app
 
 
@@ -181,7 +196,17 @@ def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
                 stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
 
 
-def serve(stylist: Stylist, catalog: Catalog, host: str, port: int, api_key: str) -> None:
+def serve(
+    stylist: Stylist,
+    catalog: Catalog,
+    host: str,
+    port: int,
+    api_key: str,
+    show: Collection[str] = (),
+) -> None:
+    catalog = catalog.public(show)
+    if not len(catalog):
+        raise InputError("no item is on offer")
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -192,7 +217,7 @@ def serve(stylist: Stylist, catalog: Catalog, host: str, port: int, api_key: str
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     _warm_up(stylist, catalog)
-    app = make_app(stylist, catalog, api_key=api_key, local=is_loopback(host))
+    app = make_app(stylist, catalog, api_key=api_key, local=is_loopback(host), show=show)
     address = f"[{host}]" if ":" in host else host
     print(
         f"Serving {len(catalog):,} items at http://{address}:{listener.getsockname()[1]}",

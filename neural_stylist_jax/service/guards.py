@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import ipaddress
+from collections.abc import Collection
 from typing import Any
 
 from starlette.datastructures import URL, Headers, MutableHeaders
@@ -31,10 +32,11 @@ def is_loopback(host: str | None) -> bool:
 
 class Guard:
     """ASGI middleware. With `local`, it serves only names for this machine, so that another site
-    cannot reach it by pointing its own name here."""
+    cannot reach it by pointing its own name here. With a key, all but the `open_paths` need it."""
 
-    def __init__(self, app: Any, api_key: str, local: bool):
+    def __init__(self, app: Any, api_key: str, local: bool, open_paths: Collection[str]):
         self.app, self.key, self.local, self.waiting = app, api_key, local, 0
+        self.open_paths = open_paths
 
     def _refusal(self, scope: Any) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
@@ -43,7 +45,7 @@ class Guard:
         given = headers.get("authorization", "").encode("latin-1")
         if (
             self.key
-            and scope["path"].startswith("/api/")
+            and scope["path"].removeprefix(scope.get("root_path", "")) not in self.open_paths
             and not hmac.compare_digest(given, f"Bearer {self.key}".encode())
         ):
             return 401, "send the API key as Authorization: Bearer KEY"

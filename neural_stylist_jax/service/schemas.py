@@ -25,7 +25,7 @@ Familiarity = Annotated[
 
 
 class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 class Upload(_Request):
@@ -65,7 +65,7 @@ class Searching(Check):
         "both", description="Where candidates come from."
     )
     where: dict[Name, Annotated[list[Name], Field(max_length=100)]] = Field(
-        {}, max_length=20, description="Allowed values, by column."
+        {}, max_length=20, description="Allowed values, by shown column."
     )
 
 
@@ -102,6 +102,10 @@ class Item(BaseModel):
     title: str
     owned: bool
     familiarity: Familiarity
+
+
+class Product(Item):
+    columns: dict[str, str] = Field(description="Those that the shop shows.")
 
 
 class Appearance(BaseModel):

@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from data_builders import catalog_files
 from data_builders.errors import InputError
+from data_builders.item_table import type_name
+from data_builders.limits import check_size
 from neural_stylist_jax.stylist import wishes
-from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.catalog import Catalog, Id
 from neural_stylist_jax.stylist.judging import Critic, Result
 from neural_stylist_jax.stylist.reading import Outfit
 from neural_stylist_jax.stylist.search import Found, Search
@@ -36,7 +37,7 @@ class Stylist(Critic):
         aspect: str = "overall",
         max_swaps: int = 2,
         threshold: float = 0.9,
-        locked: Collection[str] = (),
+        locked: Collection[Id] = (),
     ) -> Result:
         """Algorithm 1: swaps the most blamed item for its best substitute while the score rises.
 
@@ -63,7 +64,8 @@ class Stylist(Critic):
                         worn.take(n for n in range(len(worn)) if n != slot),
                     )
                     kind, avoid = worn.embedded.types[slot], [*removed, old.digest]
-                    best = [] if slot in fixed else search.additions(rest, kind, group, 1, avoid)
+                    among = old.group or group
+                    best = [] if slot in fixed else search.additions(rest, kind, among, 1, avoid)
                     if best and best[0].score > now["score"] + 1e-6:
                         worn = best[0].outfit.take(np.insert(np.arange(len(rest)), slot, len(rest)))
                         now, removed, stopped = self.score(worn, aspect=aspect), avoid, ""
@@ -83,9 +85,7 @@ class Stylist(Critic):
         }
 
     def _kinds(self, types: Sequence[str]) -> list[int]:
-        return self.run.manifest.type_numbers(
-            [catalog_files.type_name(name) for name in types]
-        ).tolist()
+        return self.run.manifest.type_numbers([type_name(name) for name in types]).tolist()
 
     def _outfits(self, found: list[Found], aspect: str, kinds: Sequence[int] = ()) -> list[Result]:
         """Best first. `missing` lists the types, of those expected, that had no candidate."""
@@ -124,7 +124,7 @@ class Stylist(Critic):
         kinds = self._kinds(types) or self._usual_additions(have, items)
         if not kinds:
             raise InputError("this outfit has all the usual types. Name the types to add.")
-        catalog_files.check_size(len(have + kinds), "the completed outfit")
+        check_size(len(have + kinds), "the completed outfit")
         search = self._search(items, aspect, count)
         if color:
             search = dataclasses.replace(search, narrow=wishes.in_color(items, color, kinds[0]))
@@ -162,7 +162,7 @@ class Stylist(Critic):
         outfit: Outfit,
         items: Catalog,
         *,
-        remove: str,
+        remove: Id,
         to_type: str = "",
         count: int = 3,
         aspect: str = "overall",
@@ -175,7 +175,7 @@ class Stylist(Critic):
             self._kinds([to_type or old.type]),
         )
         found = self._search(items, aspect, count).additions(
-            rest, kind, self._candidate_group(worn, items), count, [old.digest]
+            rest, kind, old.group or self._candidate_group(worn, items), count, [old.digest]
         )
         return self._outfits(found, aspect)
 

@@ -1,8 +1,9 @@
 """Items that a run has encoded: a shop's catalogue, a wardrobe, or the photos of one outfit."""
 
 import dataclasses
+import difflib
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +12,14 @@ import numpy as np
 
 from data_builders.errors import InputError, unknown
 from data_builders.images import SUFFIXES, read_bytes
+from data_builders.item_table import Listed
+from data_builders.messages import note, some
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.inference.scoring import Embedded
-from neural_stylist_jax.stylist import listings
 
-__all__ = ["Catalog", "Entry", "Shelf"]
+__all__ = ["Catalog", "Entry", "Id", "Shelf"]
+
+Id = str | int  # A number stands for its digits.
 
 
 class Entry(NamedTuple):
@@ -31,6 +35,12 @@ class Entry(NamedTuple):
     familiarity: float | None = None  # None from a format-1 run.
     color: str = ""  # If a text tower named it.
     instead: str = ""  # What the photo shows, if no garment.
+
+    @classmethod
+    def of(cls, listed: Listed, file: Path, digest: str, owned: bool) -> "Entry":
+        item = listed.item
+        group = "" if owned else item.group
+        return cls(item.id, item.type, file, digest, item.title, group, owned, listed.columns)
 
     def read(self) -> bytes:
         return self.photo if isinstance(self.photo, bytes) else read_bytes(self.photo)
@@ -48,13 +58,13 @@ class Entry(NamedTuple):
     def with_type(self, given: str | None) -> "Entry":
         return self._replace(type=given, type_guessed=False) if given else self
 
-    def appearance(self) -> dict[str, Any]:
+    def appearance(self, palette_color: str) -> dict[str, Any]:
         garment = not self.instead
         return {
             "item_id": self.id,
             "type": self.type if garment else None,
             "type_guessed": self.type_guessed and garment,
-            "color": self.color if garment else None,
+            "color": (self.color or palette_color) if garment else None,
             "familiarity": self.familiarity,
             "instead": self.instead or None,
         }
@@ -71,14 +81,14 @@ class Catalog:
     embedded: Embedded
     palettes: np.ndarray
     offered: np.ndarray  # Whether search may return the item. Any item may be worn.
-    left_out: Mapping[str, Entry] = dataclasses.field(default_factory=dict)  # No garments, by id.
+    left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Why, by id.
     _shelves: dict[int, "Shelf"] = dataclasses.field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def __add__(self, other: "Catalog") -> "Catalog":
-        kept = [n for n, entry in enumerate(self.entries) if entry.id not in other.number]
+        kept = [n for n, entry in enumerate(self.entries) if clean(entry.id) not in other.number]
         return Catalog.join([self.take(kept), other])
 
     @staticmethod
@@ -88,7 +98,7 @@ class Catalog:
             Embedded.join(*(part.embedded for part in parts)),
             np.concatenate([part.palettes for part in parts]),
             np.concatenate([part.offered for part in parts]),
-            {name: entry for part in parts for name, entry in part.left_out.items()},
+            {name: why for part in parts for name, why in part.left_out.items()},
         )
 
     def take(self, numbers: Iterable[int]) -> "Catalog":
@@ -104,11 +114,11 @@ class Catalog:
 
     def garments(self) -> "Catalog":
         """With the photos of no garment moved to `left_out`."""
-        strays = {entry.id: entry for entry in self.entries if entry.instead}
+        strays = {entry.id: entry.refusal() for entry in self.entries if entry.instead}
         if not strays:
             return self
         kept = self.take(n for n, entry in enumerate(self.entries) if not entry.instead)
-        return dataclasses.replace(kept, left_out=strays)
+        return dataclasses.replace(kept, left_out={**self.left_out, **strays})
 
     def save_embeddings(self, path: Path) -> None:
         """A NumPy archive: `item_id`, and `embedding` with the model's spaces side by side."""
@@ -119,7 +129,7 @@ class Catalog:
 
     @functools.cached_property
     def number(self) -> dict[str, int]:
-        return {entry.id: n for n, entry in enumerate(self.entries)}
+        return {clean(entry.id): n for n, entry in enumerate(self.entries)}
 
     def lists(self, item: str) -> bool:
         """Whether it has this id, if only among those left out."""
@@ -128,22 +138,22 @@ class Catalog:
     def wearable(self, outfits: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
         """The outfits of ids, less those with an item that was left out. A note counts them."""
         spoiled = {
-            key: f"{key!r} ({self.left_out[item].refusal()})"
+            key: f"{key!r} ({self.left_out[item]})"
             for key, outfit in outfits.items()
             for item in outfit
             if item in self.left_out and item not in self.number
         }
         if spoiled:
-            causes = listings.some(list(spoiled.values()))
+            causes = some(list(spoiled.values()))
             if len(spoiled) == len(outfits):
                 raise InputError(f"no outfit can be judged: {causes}")
-            listings.note("outfits", f"left out {len(spoiled):,}: {causes}")
+            note("outfits", f"left out {len(spoiled):,}: {causes}")
         return {key: outfit for key, outfit in outfits.items() if key not in spoiled}
 
-    def find(self, item: str) -> int:
+    def find(self, item: Id) -> int:
         if (name := clean(item)) not in self.number:
             if name in self.left_out:
-                raise InputError(self.left_out[name].refusal())
+                raise InputError(self.left_out[name])
             error = unknown("item", name, self.number)
             if Path(name).suffix.lower() in SUFFIXES:
                 hint = "A photo must be a file that exists; in Python, give it as a Path."
@@ -160,18 +170,49 @@ class Catalog:
             for n in names
         }
 
-    def where(self, /, **wanted: str | Sequence[str]) -> "Catalog":
-        """Offers only owned items and those with one of the wanted values in each column."""
-        offered = np.full(len(self), True)
+    def _column(self, name: str) -> str:
+        if (known := column_name(name)) not in self.columns:
+            raise unknown("column", known, self.columns)
+        return known
+
+    def where(self, /, **wanted: Any) -> "Catalog":
+        """Offers only owned items and those with the value, or one of the values, in each column.
+
+        It is an error if no item has them.
+        """
+        matching = np.full(len(self), True)
         for name, values in wanted.items():
-            if (name := column_name(name)) not in self.columns:
-                raise unknown("column", name, self.columns)
-            allowed = [
-                clean(value).casefold()
-                for value in ([values] if isinstance(values, str | int) else values)
-            ]
-            offered &= np.isin(self.columns[name], allowed) | self.owned
-        return self.offering(offered)
+            several = isinstance(values, Iterable) and not isinstance(values, str)
+            matching &= self._having(self._column(name), values if several else [values])
+        if wanted and not matching.any():
+            raise InputError(f"no item matches the filters on {' and '.join(wanted)} together")
+        return self.offering(matching | self.owned)
+
+    def _having(self, column: str, values: Iterable[Any]) -> np.ndarray:
+        cells, allowed = self.columns[column], [clean(value).casefold() for value in values]
+        found = np.isin(cells, allowed)
+        if found.any() and len(allowed) == 1:
+            return found
+        present = sorted(set(cells) - {""})
+        absent = [value for value in allowed if value not in cells[found]]
+        near = [x for value in absent[:5] for x in difflib.get_close_matches(value, present[:5000])]
+        hint = f"Near: {some(near)}" if near else f"Its values: {some(present)}"
+        problem = f"no item has {column} {some(list(map(repr, absent)))}. {hint}."
+        if not found.any():
+            raise InputError(problem)
+        if absent:
+            note("where", problem)
+        return found
+
+    def public(self, columns: Collection[str]) -> "Catalog":
+        """All that a visitor may learn of: the items on offer, with these of their columns."""
+        shown = {"item_id", "type", "title", *map(self._column, columns)}
+        stock = self if self.offered.all() else self.take(np.flatnonzero(self.offered))
+        entries = [
+            entry._replace(columns={n: x for n, x in entry.columns.items() if n in shown})
+            for entry in stock.entries
+        ]
+        return dataclasses.replace(stock, entries=entries, left_out={})
 
     def offering(self, mask: np.ndarray) -> "Catalog":
         """Offers only those of its items that `mask` marks."""

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 
 from data_builders import images
 from data_builders.errors import InputError
+from data_builders.paths import local_path
 from neural_stylist_jax.inference.blame import FACTORS
 from neural_stylist_jax.stylist.catalog import Catalog, Entry
 from neural_stylist_jax.stylist.judging import Result
 
-__all__ = ["draw", "save", "show"]
+__all__ = ["draw", "draw_offers", "save", "show"]
 
 _RED, _GREEN, _GREY, _LINE = "#c8372d", "#23824b", "#8a8f98", "#dfe2e6"
 
@@ -100,10 +101,30 @@ def draw(
         save(figure, path)
 
 
+def draw_offers(
+    path: Path | str, offers: list[Result], worn: Catalog, items: Catalog | None
+) -> None:
+    """A row for each offer. What it adds to `worn`, from `items`, is marked."""
+    known = worn if items is None else items + worn
+    widest = max((len(offer["items"]) for offer in offers), default=0)
+    size = max(6, 1.7 * widest), 2.4 * max(len(offers), 1)
+    with rc_context({"text.parse_math": False}):
+        figure = Figure(figsize=size, layout="constrained")
+        panels = figure.subfigures(max(len(offers), 1), squeeze=False)[:, 0]
+        if not offers:
+            figure.suptitle("No candidates")
+        for n, (panel, offer) in enumerate(zip(panels, offers, strict=False), 1):
+            entries = [known.entries[known.find(item["item_id"])] for item in offer["items"]]
+            added = {entry.id for entry in entries} - {entry.id for entry in worn.entries}
+            title = f"Offer {n}: {offer['level']}, score {offer['score']:.2f}"
+            _row(panel, title, entries, [entry.type for entry in entries], added, _GREEN)
+        save(figure, path)
+
+
 def save(figure: Figure, path: Path | str) -> None:
     """Renders in memory first, so that a failure leaves no half-written file."""
     file, suffix = io.BytesIO(), Path(path).suffix.lower()
     if suffix not in (".png", ".jpg", ".pdf", ".svg"):
         raise InputError(f"{path}: a figure's name must end in .png, .jpg, .pdf or .svg")
     figure.savefig(file, format=suffix[1:], dpi=110)
-    Path(path).write_bytes(file.getvalue())
+    local_path(path).write_bytes(file.getvalue())

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from data_builders import catalog_files
+from data_builders.limits import check_size
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.inference import blame, calibration
 from neural_stylist_jax.inference.stand_ins import Chosen
-from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.catalog import Catalog, Id
 from neural_stylist_jax.stylist.reading import Outfit, Reader
 
 __all__ = ["Critic", "Result"]
@@ -58,12 +58,12 @@ class Critic(Reader):
         return self._verdicts(worn, np.arange(len(worn))[None], aspect)[0]
 
     def score_many(
-        self, outfits: Sequence[Sequence[str]], items: Catalog, *, aspect: str = "overall"
+        self, outfits: Sequence[Sequence[Id]], items: Catalog, *, aspect: str = "overall"
     ) -> list[Result]:
         """`score` for outfits of item ids, in batches."""
-        for n, outfit in enumerate(outfits, 1):
-            catalog_files.check_size(len(set(outfit)), f"outfit {n}")
-        rows = [[items.find(item) for item in dict.fromkeys(outfit)] for outfit in outfits]
+        rows = [list(dict.fromkeys(map(items.find, outfit))) for outfit in outfits]
+        for n, row in enumerate(rows, 1):
+            check_size(len(row), f"outfit {n}")
         return self._verdicts(items, padded(rows), aspect) if rows else []
 
     def _blame(
@@ -100,7 +100,7 @@ class Critic(Reader):
         if aspect != "color":
             has_color = "color" in self.run.scorer.calibration
             color = self._blame(worn, group, "color")[0] if has_color else None
-            factor = str(blame.factors(levels, color)[worn.number[ranked[0]["item_id"]]]) or None
+            factor = str(blame.factors(levels, color)[worn.find(ranked[0]["item_id"])]) or None
         result = verdict | {"items": ranked, "pairs": pairs, "factor": factor}
         return result | {"reason": _reason(result, self.levels[0])}
 

@@ -1,19 +1,25 @@
 """Turns tables, folders and loose photos into encoded items."""
 
 import collections
+import dataclasses
 import itertools
+import numbers
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
+from PIL import Image
 
-from data_builders import catalog_files
-from data_builders.catalog_files import Listed
+from data_builders import images
 from data_builders.errors import InputError, unknown
-from data_builders.images import SUFFIXES
-from data_builders.limits import MIN_ITEMS
-from data_builders.records import listing
+from data_builders.item_table import type_name
+from data_builders.limits import MIN_ITEMS, check_size
+from data_builders.messages import listing, note, some
+from data_builders.options import Options
+from data_builders.paths import local_path
+from data_builders.tables import clean
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.encoding import Photo, encode
 from neural_stylist_jax.inference.scoring import Embedded
@@ -21,14 +27,16 @@ from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run, photo_keys
 from neural_stylist_jax.stylist import listings
-from neural_stylist_jax.stylist.catalog import Catalog, Entry
+from neural_stylist_jax.stylist.catalog import Catalog, Entry, Id
+from neural_stylist_jax.stylist.listed_photos import encode_listing
+from neural_stylist_jax.stylist.listings import Listing
 
 __all__ = ["Outfit", "Reader"]
 
-Source = Path | str | bytes
+Source = Path | str | bytes | IO[bytes] | Image.Image | np.ndarray
 Loose = tuple[str, Source] | Source  # With no type, or the empty one, the type is guessed.
 # Item ids of a catalogue and loose photos, in any mix; or {type: photo}; or encoded items.
-Outfit = Sequence[Loose] | Mapping[str, Source] | Catalog
+Outfit = Sequence[Loose | Id] | Mapping[str, Source] | Catalog
 
 
 class Reader:
@@ -39,56 +47,83 @@ class Reader:
         self.types, self.levels = run.manifest.types, run.manifest.levels
 
     @classmethod
-    def load(cls, workdir: Path | str, *, cache_dir: Path | str = "") -> Self:
-        return cls(Run.open(workdir), Places(cache_dir=str(cache_dir)))
+    def load(
+        cls, workdir: Path | str, *, cache_dir: Path | str = "", weights: Path | str = ""
+    ) -> Self:
+        """`weights` is a copy of the backbone's, for a machine that cannot reach the hub."""
+        return cls(Run.open(workdir, weights), Places(cache_dir=str(cache_dir)))
 
     def index(
-        self, path: Path | str, *, owned: bool = False, only: Collection[str] | None = None
+        self,
+        path: Path | str,
+        *,
+        owned: bool = False,
+        only: Collection[Id] | None = None,
+        **reading: Any,
     ) -> Catalog:
         """Encodes a table of items or a folder of photos, through the cache.
 
         `only` names the ids needed. Without it, items of types that the run lacks are left out
-        with a note. So are photos of no garment, which the result lists as `left_out`.
+        with a note. So are photos of no garment. The result lists both as `left_out`.
+        `reading` is `photos`, `fetch`, `column_map` and `skip_missing`, as in `Config`.
         """
-        listed = listings.read(path, self.run)
+        return self.index_listing(self._listing(path, reading), owned=owned, only=only)
+
+    def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:
+        return listings.read(path, self.run, Options(**reading, disjoint=False))
+
+    def index_listing(
+        self, given: Listing, *, owned: bool = False, only: Collection[Id] | None = None
+    ) -> Catalog:
+        strange = listings.of_unknown_types(given, self.run) if only is None else {}
+        wanted = None if only is None else set(map(clean, only))
+        entries = [
+            entry
+            for entry in given.entries
+            if entry.item.id not in strange and (wanted is None or entry.item.id in wanted)
+        ]
+        found = self._read(given._replace(entries=entries), owned)
+        strays = [f"{entry.id!r} ({entry.instead})" for entry in found.entries if entry.instead]
+        garments = found.garments()
         if only is None:
-            listed = listings.of_known_types(path, listed, self.run)
-        else:
-            listed = [entry for entry in listed if entry.item.id in only]
-        garments = self._read(listed, owned).garments()
-        if only is None and garments.left_out:
-            named = listings.some([f"{e.id!r} ({e.instead})" for e in garments.left_out.values()])
-            if not len(garments):
-                raise InputError(f"{path}: no photo shows a garment: {named}")
-            listings.note(path, f"left out {len(garments.left_out):,} with no garment: {named}")
-        return garments
+            if strays and not len(garments):
+                raise InputError(f"{given.path}: no photo shows a garment: {some(strays)}")
+            if strays:
+                note(given.path, f"left out {len(strays):,} with no garment: {some(strays)}")
+            if unpublished := int((~garments.offered).sum()):
+                note(given.path, f"{unpublished:,} of its products are not published, nor offered")
+        return dataclasses.replace(garments, left_out={**garments.left_out, **strange})
 
     def describe(
         self,
         items: Path | str | Sequence[Loose],
         *,
-        ids: Sequence[str] = (),
+        ids: Sequence[Id] = (),
         embeddings: Path | str = "",
+        **reading: Any,
     ) -> list[dict[str, Any]]:
         """The type, colour and familiarity of each photo. One of no garment has no type.
 
         `items` is a table, a folder, or loose photos, which `ids` may name. `embeddings` is a
-        NumPy archive to write.
+        NumPy archive to write. `reading` is as for `index`.
         """
         given: dict[str, str] = {}
-        if not isinstance(items, Path | str):
-            found = self._loose(items, ids)
-        elif Path(items).suffix.lower() in SUFFIXES:
-            found = self._loose([items], ids)
-        else:  # A type that the run lacks is reported as given, and embedded as guessed.
-            listed = listings.read(items, self.run)
-            given = {entry.item.id: entry.item.type for entry in listed if entry.item.type}
-            found = self._read([listings.retyped(entry, self.run) for entry in listed], owned=False)
+        archive = local_path(embeddings)
+        if isinstance(items, Path | str) and not images.is_photo(local_path(items)):
+            # A type that the run lacks is reported as given, and embedded as guessed.
+            listed = self._listing(items, reading)
+            given = {entry.item.id: entry.item.type for entry in listed.entries}
+            retyped = [listings.retyped(entry, self.run) for entry in listed.entries]
+            found = self._read(listed._replace(entries=retyped), owned=False)
+        elif unused := Options(**reading).given:
+            raise InputError(f"{unused[0]} is for a table or a folder, not for loose photos")
+        else:
+            found = self._loose([items] if isinstance(items, Path | str | bytes) else items, ids)
         if embeddings:
-            found.garments().save_embeddings(Path(embeddings).expanduser())
+            found.garments().save_embeddings(archive)
         by_palette = palette_colors(found.palettes).tolist()
         return [
-            entry._replace(color=entry.color or color).with_type(given.get(entry.id)).appearance()
+            entry.with_type(given.get(entry.id)).appearance(color)
             for entry, color in zip(found.entries, by_palette, strict=True)
         ]
 
@@ -101,57 +136,42 @@ class Reader:
                 " types: as in top=shirt.jpg, in a `type` column, or as subfolders."
             )
 
-    def _read(self, listed: list[Listed], owned: bool) -> Catalog:
-        for entry in listed:
+    def _read(self, given: Listing, owned: bool) -> Catalog:
+        for entry in given.entries:
             self._check_type(entry.item.type, entry.where)
-        photos, faults = [], []
-        for entry in listed:
-            try:
-                photos.append(Photo.from_path(entry.path, entry.where))
-            except InputError as error:
-                faults.append(f"{entry.where}: {error}")
-        if faults:
-            raise InputError(listing("photos cannot be read", faults))
-        entries = [
-            Entry(
-                item.id,
-                item.type,
-                file,
-                photo.digest,
-                item.title,
-                "" if owned else item.group,
-                owned,
-                columns,
-            )
-            for (item, file, _, columns), photo in zip(listed, photos, strict=True)
-        ]
-        return self._encoded(entries, photos, self.places.cache)
+        paths, digests, rows, faults = encode_listing(given, self.run.encoder, self.places)
+        kept = [entry for entry in given.entries if entry.item.id not in faults]
+        entries = [Entry.of(x, paths[x.item.id], digests[x.item.id], owned) for x in kept]
+        offered = np.array([entry.published for entry in kept], bool)
+        return dataclasses.replace(self._encoded(entries, rows), offered=offered, left_out=faults)
 
-    def photos(self, given: Sequence[Loose], ids: Sequence[str] = ()) -> Catalog:
+    def photos(self, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Catalog:
         """Encodes photos or (type, photo) pairs, as the user's own. Nothing is written to disk."""
         found = self._loose(given, ids)
         if refusals := [entry.refusal() for entry in found.entries if entry.instead]:
             raise InputError(listing("photos are refused", refusals))
         return found
 
-    def _loose(self, given: Sequence[Loose], ids: Sequence[str]) -> Catalog:
+    def _loose(self, given: Sequence[Loose], ids: Sequence[Id]) -> Catalog:
+        if len(ids) not in (0, len(given)):
+            raise InputError(f"{len(given)} photos need as many ids, not {len(ids)}")
         entries, photos = [], []
         for n, part in enumerate(given):
-            kind, source = ("", part) if isinstance(part, Path | str | bytes) else part
-            kind = catalog_files.type_name(kind)
-            file: Path | bytes
-            if isinstance(source, bytes):
-                name, file = ids[n] if ids else f"{kind or 'photo'}-{n + 1}", source
-            else:
-                name, file = ids[n] if ids else str(source), Path(source).expanduser()
+            kind, source = part if isinstance(part, tuple | list) and len(part) == 2 else ("", part)
+            kind, is_path = type_name(kind), isinstance(source, str | os.PathLike)
+            name = str(ids[n] if len(ids) else source if is_path else f"{kind or 'photo'}-{n + 1}")
+            if isinstance(source, numbers.Real):
+                raise InputError(f"{source} is no photo. An id needs the items that it comes from.")
             self._check_type(kind, name)
-            photos.append(
-                Photo.from_bytes(file, name) if isinstance(file, bytes) else Photo.from_path(file)
-            )
+            file: Path | bytes
+            if isinstance(source, str | os.PathLike):
+                photos.append(Photo.from_path(file := local_path(source)))
+            else:
+                photos.append(Photo.from_bytes(file := images.to_bytes(source, name), name))
             entries.append(Entry(name, kind, file, photos[-1].digest, owned=True))
-        return self._encoded(entries, photos, None)
+        return self._encoded(entries, encode(photos, self.run.encoder, None))
 
-    def _encoded(self, entries: list[Entry], photos: list[Photo], cache: Path | None) -> Catalog:
+    def _encoded(self, entries: list[Entry], rows: Rows) -> Catalog:
         if not entries:
             blank = {name: x[:0] for name, x in self.run.stand_ins.embeddings.items()}
             return Catalog(
@@ -160,7 +180,6 @@ class Reader:
                 np.zeros((0, 5, 5), np.float32),
                 np.zeros(0, bool),
             )
-        rows = encode(photos, self.run.encoder, cache)
         familiarity = self.run.familiarity(rows) if self.run.familiarity else None
         entries = self._recognized(entries, rows, familiarity)
         types = self.run.manifest.type_numbers([entry.type for entry in entries])
@@ -192,17 +211,17 @@ class Reader:
     ) -> Catalog:
         """The outfit's items, encoded. Pass the result to several methods to encode just once.
 
-        With `items`, a text is always an id, so that no id can name a file. A photo is then a
-        `Path`, bytes or a (type, photo) pair.
+        With `items`, a text or a number is always an id, so that no id can name a file. A photo's
+        file is then a `Path`, or comes in a (type, photo) pair.
         """
         parts: Any = list(outfit.items()) if isinstance(outfit, Mapping) else outfit
         if isinstance(parts, str | bytes):
             raise InputError("an outfit is a list of item ids and photos, not one text")
-        catalog_files.check_size(len(parts), "outfit", least)
+        check_size(len(parts), "outfit", least)
         return parts if isinstance(parts, Catalog) else self._gather(parts, items)
 
     def _gather(self, parts: Sequence[Any], items: Catalog | None) -> Catalog:
-        is_id = [items is not None and isinstance(part, str) for part in parts]
+        is_id = [items is not None and isinstance(part, str | numbers.Real) for part in parts]
         ids = list(itertools.compress(parts, is_id))
         loose = [part for part, listed in zip(parts, is_id, strict=True) if not listed]
         pieces = [items.take(map(items.find, ids))] if items is not None else []

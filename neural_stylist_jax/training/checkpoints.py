@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from flax import serialization
 from tqdm import tqdm
 
-from data_builders.errors import InputError
 from neural_stylist_jax.runs import storage
 from neural_stylist_jax.training.step import State
 
@@ -26,7 +25,7 @@ class Progress(NamedTuple):
 
 def _saved(folder: Path) -> list[Path]:
     return sorted(
-        (path for path in folder.glob("*") if path.name.isdigit()), key=lambda path: -int(path.name)
+        (path for path in folder.iterdir() if path.name.isdigit()), key=lambda path: -int(path.name)
     )
 
 
@@ -40,10 +39,14 @@ def save(folder: Path, progress: Progress) -> None:
 
 def restore(folder: Path, fresh: Progress) -> Progress:
     """The newest checkpoint that is intact, or `fresh`. Damaged ones are set aside, not deleted."""
-    for path in _saved(folder):
+    try:
+        saved = _saved(folder)
+    except FileNotFoundError:
+        return fresh
+    for path in saved:
         try:
             stored = serialization.from_state_dict(fresh, storage.read_tree(path))
-        except InputError as error:
+        except storage.Damaged as error:
             tqdm.write(f"{error}, so training resumes from an earlier point.", sys.stderr)
             shutil.rmtree(path.with_suffix(".damaged"), ignore_errors=True)
             path.rename(path.with_suffix(".damaged"))

@@ -3,14 +3,13 @@
 import collections
 import dataclasses
 import functools
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from flax import traverse_util
 
 from data_builders.errors import InputError
+from data_builders.paths import local_path
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data import loading, views, words
 from neural_stylist_jax.data.batches import Batcher
@@ -22,16 +21,16 @@ from neural_stylist_jax.data.sampling import SAMPLERS
 from neural_stylist_jax.evaluation.questions import make_questions
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.layers import correction
-from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs import plugins, provenance, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.run import Manifest, Run
+from neural_stylist_jax.training import inheriting
 from neural_stylist_jax.training.learner import Learner
 from neural_stylist_jax.training.step import State, Step
 
 __all__ = ["Setup"]
 
 _SAMPLE = {False: 20_000, True: 256}  # Items behind the feature statistics, by `finetune`.
-_INHERITED = ("model", "option", "backbone", "image_size")
 _KEPT_ON_RESUMING = ("framing", "views", "precision")
 
 
@@ -43,22 +42,23 @@ class Setup:
         if begun:
             unset = [name for name in _KEPT_ON_RESUMING if getattr(config, name) is None]
             config = dataclasses.replace(config, **{n: getattr(begun.config, n) for n in unset})
+        self.plugins = [plugins.load(name) for name in config.plugin]
         self.places, self.parent = places, Run.open(config.init_from) if config.init_from else None
         if self.parent:
-            config = _inherit(config, self.parent.manifest)
+            config = inheriting.settings(config, self.parent.manifest)
         recipes.resolve(config)  # Refuses a mistyped setting before any slow work.
-        options: dict[str, Any] = {
-            "fold": config.fold,
-            "photos": config.photos,
-            "skip_missing": config.skip_missing,
-        }
-        self.dataset = dataset = loading.load(config.dataset, config.source, places.data, **options)
+        earlier = begun.data if begun else ""
+        prepared = loading.prepare(
+            config.dataset, config.source, places.data, earlier=earlier, **config.reading
+        )
+        inherited = self.parent.seen_outfits.tolist() if self.parent else []
+        self.dataset = dataset = Dataset(prepared, config.fold, inherited)
         if not dataset.split("train"):
             raise InputError(
                 f"{config.source} has no training outfits. `evaluate --source` can still use it."
             )
         paths: dict[str, Any] = {
-            n: str(Path(p).expanduser().resolve())
+            n: str(local_path(p).resolve())
             for n in ("source", "photos")
             if (p := getattr(config, n))
         }
@@ -76,7 +76,10 @@ class Setup:
         # Their views follow the items in `rows`.
         self.view_rows = len(dataset.items) + np.arange(len(self.restaged))
         preprocessing = Preprocessing(config.image_size, framing)
-        self.manifest = self._manifest(begun.preprocessing if begun else preprocessing)
+        self.manifest = self._manifest(
+            begun.preprocessing if begun else preprocessing,
+            begun or (self.parent.manifest if self.parent else None),
+        )
         number = {name: n for n, name in enumerate(self.manifest.types)}
         self.types = np.array([number.get(item.type, 0) for item in dataset.items], np.int32)
 
@@ -92,12 +95,15 @@ class Setup:
             )
         if pinned.startswith(f"{name}@"):
             return pinned
+        if not pinned:
+            weights.check_layout(self.backbone, name)
         return weights.pin(name) or weights.load(self.backbone, name)
 
     def _validation_questions(self) -> Any:
         too_few = InputError(
             "too few outfits to train on: training and validation each need outfits of two"
-            " levels or, without labels, items of one type and group that can replace each other"
+            " levels or, without labels, items of one type and group that can replace each other."
+            " Copies of training outfits do not count."
         )
         labels = {outfit.label for outfit in self.dataset.split("train")}
         if (
@@ -111,7 +117,7 @@ class Setup:
             raise too_few
         return questions
 
-    def _manifest(self, preprocessing: Preprocessing) -> Manifest:
+    def _manifest(self, preprocessing: Preprocessing, earlier: Manifest | None) -> Manifest:
         dataset, config = self.dataset, self.config
         trained = [dataset.items[n] for n in np.unique(self.worn)]
         records: Any = (*dataset.prepared.outfits, *dataset.prepared.questions)
@@ -123,7 +129,7 @@ class Setup:
         # An earlier run's types keep their numbers, and with them their masks.
         types = list(self.parent.manifest.types) if self.parent else []
         types += sorted({item.type for item in dataset.items if item.id in used} - set(types))
-        return Manifest(
+        manifest = Manifest(
             config=config,
             data=dataset.prepared.fingerprint,
             weights=self.weights
@@ -137,7 +143,15 @@ class Setup:
             shapes=_shapes(dataset, types),
             groups=sorted({item.group for item in trained}),
             vocabulary=words.vocabulary(item.title for item in trained),
+            weights_file=earlier.weights_file if earlier else self._weights_file(),
+            versions=provenance.versions(),
         )
+        objective = recipes.make_objective(config, manifest.network.model)
+        code = provenance.user_code([*self.plugins, *recipes.named_code(config, objective)])
+        return dataclasses.replace(manifest, code=code)
+
+    def _weights_file(self) -> str:
+        return weights.file_digest(self.weights) if isinstance(self.weights, str) else ""
 
     @functools.cached_property
     def rows(self) -> Rows:
@@ -234,9 +248,10 @@ class Setup:
         )
         params, stats = {"learner": learner["params"]}, {"learner": learner["batch_stats"]}
         if self.parent:
-            for name, tree in (("params", params), ("batch_stats", stats)):
-                old = self.parent.scorer.variables[name]
-                tree["learner"]["network"] = _adopt(tree["learner"]["network"], jax.device_get(old))
+            fresh = {name: learner[name]["network"] for name in ("params", "batch_stats")}
+            adopted = inheriting.variables(self.manifest.network.model, fresh, self.parent)
+            params["learner"]["network"] = adopted["params"]
+            stats["learner"]["network"] = adopted["batch_stats"]
         else:
             sample = np.sort(
                 np.random.default_rng(0).permutation(np.unique(self.worn))[
@@ -284,30 +299,3 @@ def _shapes(dataset: Dataset, types: list[str]) -> list[list[str]]:
     )
     counts = collections.Counter(tuple(sorted(names, key=order.__getitem__)) for names in worn)
     return [list(shape) for shape, _ in counts.most_common(20)]
-
-
-def _inherit(config: Config, manifest: Manifest) -> Config:
-    """An earlier run fixes the model and the backbone. Settings left at default follow it."""
-    earlier = manifest.config
-    changes: dict[str, Any] = {"framing": config.framing or earlier.framing}
-    if config.views is None and manifest.format > 1:  # Format 1 had no choice.
-        changes["views"] = earlier.views
-    for name in _INHERITED:
-        ours, theirs = getattr(config, name), getattr(earlier, name)
-        if ours not in (theirs, getattr(Config, name)):
-            raise InputError(f"--init_from: that run has {name} {theirs!r}, not {ours!r}")
-        changes[name] = theirs
-    if config.weights:
-        raise InputError("--init_from brings its own backbone weights: leave out --weights")
-    return dataclasses.replace(config, **changes, weights=earlier.weights)
-
-
-def _adopt(fresh: Any, earlier: Any) -> Any:
-    """Earlier values where they fit. New types add rows; a layer of another shape starts anew."""
-    old, merged = traverse_util.flatten_dict(earlier), traverse_util.flatten_dict(fresh)
-    for path, value in merged.items():
-        if path in old and old[path].shape == value.shape:
-            merged[path] = old[path]
-        elif path in old and path[-1] == "table":
-            merged[path] = np.concatenate([old[path], value[len(old[path]) :]])
-    return traverse_util.unflatten_dict(merged)

@@ -13,17 +13,19 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from data_builders.errors import InputError
+from data_builders.messages import note
+from data_builders.paths import local_path
 from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data import loading
-from neural_stylist_jax.evaluation import answers
-from neural_stylist_jax.inference.scoring import Embedded, Scorer
+from neural_stylist_jax.evaluation.metrics import CLEARLY
+from neural_stylist_jax.inference.scoring import Scorer
 from neural_stylist_jax.inference.stand_ins import collect
 from neural_stylist_jax.recognition.familiarity import Familiarity
 from neural_stylist_jax.recognition.phrases import Phrases, encode_lexicon
 from neural_stylist_jax.recognition.recognizer import Examples, Recognizer
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.run import Manifest, Run, photo_keys
-from neural_stylist_jax.training import loop
+from neural_stylist_jax.training import loop, validation
 from neural_stylist_jax.training.parallel import FORMS
 from neural_stylist_jax.training.setup import Setup
 from neural_stylist_jax.training.step import State
@@ -39,12 +41,12 @@ def train(config: Config, workdir: Path | str, places: Places = Places()) -> dic
 
     Returns the validation figures of the weights that were kept.
     """
-    folder, leader = Path(workdir).expanduser(), jax.process_index() == 0
+    folder, leader = local_path(workdir), jax.process_index() == 0
     setup = Setup(config, places, Manifest.read(folder) if (folder / "run.json").exists() else None)
-    for what, count in loading.losses(setup.dataset).items():
+    for what, count in loading.losses(setup.dataset, setup.questions.copies).items():
         print(f"Left out: {count:,} {what}", file=sys.stderr)
     if _finished(folder, setup.manifest):
-        return Run.open(folder).validation
+        return _reported(folder, Run.open(folder))
     form = FORMS[config.parallel](setup.step, jax.devices())
     phrases = _phrases(setup)  # Before the slow work, since it may need the hub.
     start = setup.first_state()
@@ -54,7 +56,8 @@ def train(config: Config, workdir: Path | str, places: Places = Places()) -> dic
         items = scorer.embed(
             setup.features(_variables(state, "backbone"), needed), setup.types, needed
         )
-        return _figures(setup, _calibrated(setup, scorer, items), items)
+        found = validation.measure(setup, validation.calibrated(setup, scorer, items), items)
+        return {name: metric.value for name, metric in found.items()}
 
     with _claim(folder, setup.manifest) if leader else contextlib.nullcontext():
         best = loop.fit(setup.config, folder, form, setup.batcher, start, validate)
@@ -64,6 +67,16 @@ def train(config: Config, workdir: Path | str, places: Places = Places()) -> dic
             shutil.rmtree(folder / "checkpoints", ignore_errors=True)
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices("finished")
+    return _reported(folder, run)
+
+
+def _reported(folder: Path, run: Run) -> dict[str, float]:
+    if run.evidence and run.evidence["auc"]["lead"] < CLEARLY and jax.process_index() == 0:
+        note(
+            folder,
+            "not clearly better than chance on validation, so its scores stay near the base rate."
+            " It needs more outfits of each level, or more training.",
+        )
     return run.validation
 
 
@@ -107,41 +120,29 @@ def _variables(state: State, *path: str) -> dict[str, Any]:
 
 def _phrases(setup: Setup) -> Phrases | None:
     """The lexicon's vectors, if the backbone has a text tower."""
-    if setup.parent and setup.parent.recognizer:
-        return setup.parent.recognizer.phrases
+    inherited = setup.parent.recognizer if setup.parent else None
+    if inherited and inherited.phrases:
+        return inherited.phrases
     if not setup.backbone.has_text:
         return None
-    named, encoder = isinstance(setup.weights, str), None
-    source = setup.weights if named else str(setup.config.weights)
-    if named or Path(source).expanduser().exists():
-        encoder = TextEncoder.find(source, setup.config.precision)
+    pinned = isinstance(setup.weights, str)
+    source, encoder = setup.weights if pinned else str(setup.config.weights), None
+    # A parent's source of weights may be gone, and random weights have none.
+    with contextlib.suppress(InputError) if setup.parent else contextlib.nullcontext():
+        encoder = None if source == "none" else TextEncoder.find(source, setup.config.precision)
     if encoder:
-        return encode_lexicon(encoder, setup.places.cache if named else None)
-    print(
-        f"SigLIP's text tower or its tokenizer, spiece.model, cannot be had from {source}."
-        " This run will guess types less well, and refuse only blanks and noise.",
-        file=sys.stderr,
+        return encode_lexicon(encoder, setup.places.cache if pinned else None)
+    note(
+        source,
+        "SigLIP's text tower or its tokenizer, spiece.model, cannot be had. This run will guess"
+        " types less well, and refuse only blanks and noise. To have them, stop now, and train"
+        " where the hub can be reached or with both files in a --weights folder.",
     )
     return None
 
 
 def _scorer(setup: Setup, state: State) -> Scorer:
     return Scorer(setup.manifest.network, _variables(state, "learner", "network"), {})
-
-
-def _calibrated(setup: Setup, scorer: Scorer, items: Embedded) -> Scorer:
-    labels = answers.labels_for(setup.questions, len(setup.manifest.levels))
-    return scorer.calibrated(items, setup.questions.outfits, labels)
-
-
-def _figures(setup: Setup, scorer: Scorer, items: Embedded) -> dict[str, float]:
-    """AUC, with accuracy where outfits have labels and FITB where they have none."""
-    questions = setup.questions
-    found = answers.compatibility(scorer, items, questions).metrics
-    if setup.dataset.labelled or not len(questions.blanks):
-        return {name: found[name].value for name in ("auc", "accuracy")}
-    filled = answers.fill_in_the_blank(scorer, items, questions, np.full(len(setup.types), True))
-    return {"auc": found["auc"].value, "fitb": filled.metrics["fitb"].value}
 
 
 def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
@@ -156,18 +157,26 @@ def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
     recognizer = Recognizer.fit(scorer, photos, views, phrases)
     embedder = Familiarity(scorer, recognizer.references) if setup.config.views else scorer
     items = embedder.embed(rows, setup.types, needed)
-    scorer = _calibrated(setup, scorer, items)
+    scorer = validation.tempered(setup, validation.calibrated(setup, scorer, items), items)
+    found = validation.measure(setup, scorer, items)
+    evidence = {name: metric.details() for name, metric in found.items()}
+    evidence["auc"]["lead"] = found["auc"].lead
     groups = manifest.group_numbers(item.group for item in listed)
     stand_ins = collect(scorer, items, groups, worn, (len(manifest.groups), len(manifest.types)))
     seen = photo_keys(listed[n].photo for n in np.unique(setup.worn))
-    seen = np.union1d(seen, setup.parent.seen if setup.parent else seen)
+    seen_outfits = setup.dataset.training_keys
+    if setup.parent:
+        seen = np.union1d(seen, setup.parent.seen)
+        seen_outfits = np.union1d(seen_outfits, setup.parent.seen_outfits)
     backbone = None if isinstance(setup.weights, str) else setup.weights
     return Run(
         manifest,
         scorer,
         stand_ins,
         seen,
-        _figures(setup, scorer, items),
+        {name: metric.value for name, metric in found.items()},
         _variables(best, "backbone") if setup.config.finetune else backbone,
         recognizer,
+        seen_outfits,
+        evidence,
     )

@@ -1,0 +1,31 @@
+"""Paths as people type them."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from data_builders.errors import InputError
+
+__all__ = ["as_stored", "local_path"]
+
+_ADDRESS = re.compile(r"([a-z][a-z0-9+]+):/", re.IGNORECASE)  # One letter would be a drive.
+
+
+def as_stored(path: Path) -> Path:
+    """With each accented name in the Unicode form that the disk has. macOS decomposes them."""
+    if str(path).isascii() or os.path.lexists(path):
+        return path
+    folder = as_stored(path.parent)
+    forms = (folder / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next(filter(os.path.lexists, forms), folder / path.name)
+
+
+def local_path(given: Path | str) -> Path:
+    """Every path that a user gives goes through here."""
+    if address := _ADDRESS.match(str(given)):
+        raise InputError(
+            f"{given}: {address[1]}:// addresses are not supported. Give a local path: copy the"
+            " files, or mount the bucket."
+        )
+    return as_stored(Path(os.path.expanduser(given)))

@@ -1,0 +1,49 @@
+"""`--init_from`: what a training takes over from an earlier run."""
+
+import dataclasses
+from typing import Any
+
+import jax
+from flax import traverse_util
+
+from data_builders.errors import InputError
+from data_builders.messages import note
+from neural_stylist_jax.models import OutfitModel
+from neural_stylist_jax.runs.config import Config
+from neural_stylist_jax.runs.run import Manifest, Run
+
+__all__ = ["settings", "variables"]
+
+_INHERITED = ("model", "option", "backbone", "image_size")
+
+
+def settings(config: Config, manifest: Manifest) -> Config:
+    """An earlier run fixes the model and the backbone. Settings left at default follow it."""
+    earlier = manifest.config
+    changes: dict[str, Any] = {"framing": config.framing or earlier.framing}
+    if config.views is None and manifest.format > 1:  # Format 1 had no choice.
+        changes["views"] = earlier.views
+    for name in _INHERITED:
+        ours, theirs = getattr(config, name), getattr(earlier, name)
+        if ours not in (theirs, getattr(Config, name)):
+            raise InputError(f"--init_from: that run has {name} {theirs!r}, not {ours!r}")
+        changes[name] = theirs
+    if config.weights:
+        raise InputError("--init_from brings its own backbone weights: leave out --weights")
+    return dataclasses.replace(config, **changes, weights=earlier.weights)
+
+
+def variables(model: OutfitModel, fresh: Any, parent: Run) -> Any:
+    """The network's variables: the parent's, grown for any new types."""
+    old = traverse_util.flatten_dict(jax.device_get(parent.scorer.variables))
+    merged = traverse_util.flatten_dict(fresh)
+    before, now = len(parent.manifest.levels), model.spec.classes
+    if before != now:
+        note("--init_from", f"that run has {before} levels, not {now}: output layers start anew")
+    for path in merged.keys() & old.keys():
+        earlier, value = old[path], merged[path]
+        if earlier.shape == value.shape:
+            merged[path] = earlier
+        elif before == now or (earlier.shape[-1], value.shape[-1]) != (before, now):
+            merged[path] = model.grown(path, earlier, value)
+    return traverse_util.unflatten_dict(merged)
