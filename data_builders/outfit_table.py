@@ -130,6 +130,8 @@ def _ids(cell: str, items: Mapping[str, Item]) -> list[str]:
     """The one id in a cell, or those that it lists, as `a; b` and `['a', 'b']` do."""
     if cell in items:
         return [cell]
+    if re.fullmatch(r"\d+\.0", cell) and cell[:-2] in items:  # Pandas, in a column with blanks.
+        return [cell[:-2]]
     ids = []
     for part in re.split(r"[,;|\n]", cell.strip("[]{}()")):
         name = part.strip().strip("'\"")

@@ -280,7 +280,7 @@ def test_merged_cells_truth_values_and_dev(source):
 @pytest.mark.parametrize(
     "text",
     [
-        "outfit_id,top,bottom,shoes,split,label\n1,007,7,,train,good\n2,007,,ß,test,bad",
+        "outfit_id,top,bottom,shoes,split,label\n1,007,7.0,,train,good\n2,007,,ß,test,bad",
         "outfit_id,Item 1,Item 2,split,label,note\n1,007,7,train,good,x\n2,007,ß,test,bad,y",
         "outfit_id,items,split,label\n1,007; 7,train,good\n2,007 ß,test,bad",
         "outfit_id,item_id,split,label\n1,007|7,train,good\n2,\"['007', 'ß']\",test,bad",

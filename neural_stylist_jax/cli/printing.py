@@ -81,7 +81,8 @@ def trained(result: Result) -> str:
         return f"{heading} On validation: " + ", ".join(
             f"{n} {100 * x:.1f}" for n, x in figures.items()
         )
-    table = {"split": "validation", "restage": None, "details": result["details"], "left_out": {}}
+    details = {name: result["details"][name] for name in ("auc", *figures)}
+    table = {"split": "validation", "restage": None, "details": details, "left_out": {}}
     return f"{heading}\n{metrics(table | figures)}"
 
 

@@ -125,12 +125,13 @@ def make_questions(
     }
     if given is None:
         if not dataset.split(split) and not fair:
+            if stored := sum(outfit.split == split for outfit in dataset.stored.outfits):
+                raise InputError(
+                    f"all {stored:,} {split} outfits are copies of training outfits, and are left"
+                    " out. Nothing remains to test on."
+                )
             present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
-            copies = f" {dataset.copies:,} copies of training outfits are left out."
-            raise InputError(
-                f"the data has no {split} outfits. Its splits: {present}."
-                + (copies if dataset.copies else "")
-            )
+            raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
         drawer = _Drawer(dataset, split, seed or 0, negatives)
         draws = {
             "compatibility": drawer.compatibility,
