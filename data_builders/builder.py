@@ -18,16 +18,16 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from data_builders import images, splitting
-from data_builders.errors import InputError, malformed, unknown
+from data_builders.errors import InputError, unknown
 from data_builders.limits import MAX_TYPES
 from data_builders.messages import listing, note
 from data_builders.options import Options
 from data_builders.paths import local_path
+from data_builders.prepared import FORMAT, find_prepared, open_prepared, read_left_out
 from data_builders.records import Item, LeftOut, Outfit, Question, Release
 
-__all__ = ["FORMAT", "OutfitBuilder", "config", "find_prepared", "from_files", "read_left_out"]
+__all__ = ["OutfitBuilder", "config", "from_files"]
 
-FORMAT = 1
 _LISTS = ("items", "candidates")
 _TEXTS = sorted({*Item._fields, *Outfit._fields, *Question._fields} - set(_LISTS))
 _BLANK = {**dict.fromkeys(_TEXTS, ""), **dict.fromkeys(_LISTS, ()), "image": b""}
@@ -59,16 +59,6 @@ def from_files(
     return photos
 
 
-def find_prepared(data_dir: Path, fingerprint: str) -> Path | None:
-    found = (data_dir / fingerprint).glob("**/[0-9]*/dataset_info.json")
-    return next((info.parent for info in found if "incomplete" not in info.parent.name), None)
-
-
-def read_left_out(folder: Path) -> list[LeftOut]:
-    with malformed(path := folder / "left_out.jsonl"):
-        return [LeftOut(**json.loads(line)) for line in path.read_text().splitlines()]
-
-
 def _fault(item: str, name: str, data: bytes) -> LeftOut | None:
     try:
         images.decode(data, name, side=64)
@@ -89,7 +79,8 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
 
     Data is stored under a fingerprint of all that was read, photos included, so a changed
     source never meets stale data and two sources never share a folder. `earlier` is the
-    fingerprint that a run was begun on: photos that have arrived since are left out again, if
+    fingerprint that a run was begun on: photos that have arrived or been mended since are
+    left out again, if
     that is all that changed.
     """
 
@@ -123,7 +114,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         whole, missing, self._sizes = self._identify(self.read())
         self.release, self.fingerprint = self._settle(whole, missing)
         if earlier and earlier != self.fingerprint:
-            self._return_to(earlier, whole, missing)
+            self._return_to(earlier, whole)
         super().__init__(
             data_dir=self.root / self.fingerprint,
             config=self.variant or None,
@@ -174,15 +165,18 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
             total.update(json.dumps(record).encode())
         return release, total.hexdigest()[:24]
 
-    def _return_to(self, earlier: str, whole: Release, missing: list[LeftOut]) -> None:
+    def _return_to(self, earlier: str, whole: Release) -> None:
         if not (folder := find_prepared(self.root, earlier)):
             return
-        lacked = [loss for loss in read_left_out(folder) if loss.reason == "no photo"]
-        release, fingerprint = self._settle(whole, lacked)
-        if fingerprint == earlier:
-            self.release, self.fingerprint, self.strict = release, fingerprint, False
-            late = len(lacked) - len(missing)
-            note(self.source, f"left out {late:,} of the photos, which came after this run began")
+        then = open_prepared(folder)
+        absent = [loss for loss in then.left_out if loss.reason == "no photo"]
+        corrupt = {loss.id: loss for loss in then.left_out if loss.reason == "unreadable photo"}
+        now = self._settle(whole, absent)[0].without(corrupt)
+        was = then.items, set(then.outfits), then.questions
+        if (absent or corrupt) and (now.items, set(now.outfits), now.questions) == was:
+            note(self.source, "photos that came after this run began are left out of it")
+            self.release, self.fingerprint = now, earlier
+            self.strict = False  # Their absence is no fault of the source.
 
     def _refuse(self, faults: list[LeftOut]) -> None:
         if faults and self.strict:

@@ -38,7 +38,7 @@ class Catalog(OutfitBuilder):
         item_table, outfit_table = self._table("items"), self._table("outfits")
         listed = read_items(item_table, self.options)
         items = {entry.item.id: entry.item for entry in listed}
-        outfits = read_outfits(outfit_table, items, self.options)
+        outfits = read_outfits(outfit_table, items, self.options, item_header=listed[0].columns)
         check_groups(outfit_table, outfits, items)
         questions = [
             question

@@ -20,6 +20,7 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
     *(".gif", ".bmp", ".tif", ".tiff"),
 )
+_RAW = (".dng", ".nef", ".cr2", ".arw", ".pef", ".srw")  # They open as TIFFs of their thumbnails.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF")
 
 pi_heif.register_heif_opener()
@@ -41,16 +42,14 @@ def read_bytes(path: Path | str) -> bytes:
 
 def is_photo(path: Path) -> bool:
     """By its content, or else by its name: a damaged photo is an error, not some other file."""
-    if not path.is_file():
+    if not path.is_file() or path.suffix.lower() in _RAW:
         return False
     if path.suffix.lower() in SUFFIXES:
         return True
     try:
         Image.open(path, formats=_FORMATS).close()
-    except Image.UnidentifiedImageError:
-        return False
-    except Exception:  # It may be a photo, and `decode` will name the fault.
-        pass
+    except Exception as error:  # Pillow's readers raise many kinds.
+        return isinstance(error, Image.DecompressionBombError)
     return True
 
 
@@ -62,15 +61,17 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
 
 
 def _from_array(array: np.ndarray, name: str) -> Image.Image:
+    if array.dtype.name == "bfloat16":
+        array = array.astype(np.float32)
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
     if not (shaped and array.size and array.dtype.kind in "fbiu"):
         raise InputError(
             f"{name}: an array must hold numbers as [height, width] or [height, width, 3 or 4],"
             f" not {array.dtype} as {list(array.shape)}"
         )
-    if (array < -0.01).any():
+    if not (array >= -0.01).all():
         raise InputError(
-            f"{name}: the array has negative values. Give pixels, not normalised ones."
+            f"{name}: the array has negative values or NaN. Give pixels, not normalised ones."
         )
     pixels = array if array.dtype == np.uint8 else _to_8_bits(array)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
@@ -83,7 +84,7 @@ def to_bytes(photo: Any, name: str) -> bytes:
     if isinstance(photo, io.TextIOBase):
         raise InputError(f"{name}: open the file in binary mode, 'rb'")
     if hasattr(photo, "read"):
-        if isinstance(photo, io.IOBase) and photo.seekable():
+        if hasattr(photo, "seekable") and photo.seekable():
             photo.seek(0)
         return photo.read()
     if not isinstance(photo, Image.Image):

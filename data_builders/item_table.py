@@ -3,8 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from data_builders.errors import InputError, unknown
+from data_builders.errors import InputError
 from data_builders.folders import find_photos
+from data_builders.messages import note
 from data_builders.options import ITEM_COLUMNS, Options
 from data_builders.records import Item
 from data_builders.tables import Row, clean, read_table
@@ -47,14 +48,12 @@ def read_items(path: Path, options: Options = Options(), *, typed: bool = True) 
     aliases = [*_SHOPIFY, *zip(ITEM_COLUMNS, ITEM_COLUMNS, strict=True), *mapped]
     required = ("item_id", "image", "type") if typed else ("item_id", "image")
     rows = read_table(path, required, ITEM_COLUMNS, aliases=aliases, filled=["item_id"])
-    header = rows[0].cells
-    for theirs, ours in mapped:
-        if theirs not in header and ours != "item_id":  # That one may be the outfit table's.
-            raise unknown("column", theirs, header, f"{path}, --column_map")
-    shopify = _is_shopify(header)
+    shopify = _is_shopify(rows)
     listed: dict[str, Listed] = {}
     for row in _products(rows) if shopify else rows:
         row.require(name for name in required if not (shopify and name == "image"))
+        if "\n" in row.cells.get("title", ""):
+            note(row.where, "the title runs over several lines. Is a quote left open?")
         entry = _in_table(path, row, shopify)
         first = listed.setdefault(entry.item.id, entry)
         if (first.item, first.image) != (entry.item, entry.image):
@@ -83,8 +82,10 @@ def _in_table(path: Path, row: Row, shopify: bool) -> Listed:
     return Listed(item, path.parent, image, row.where, cells, shopify, published)
 
 
-def _is_shopify(cells: dict[str, str]) -> bool:
-    return {ours for theirs, ours in _SHOPIFY if theirs in cells} == {"item_id", "image"}
+def _is_shopify(rows: list[Row]) -> bool:
+    """Whether the ids are handles, beside Shopify's column of photos."""
+    theirs = {ours: name for name, ours in _SHOPIFY if name in rows[0].cells}
+    return len(theirs) == 2 and all(r.cells["item_id"] == r.cells[theirs["item_id"]] for r in rows)
 
 
 def _products(rows: list[Row]) -> list[Row]:

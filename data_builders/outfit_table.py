@@ -1,7 +1,7 @@
 """A table of outfits: a row for each item worn, a column for each, or a cell that lists them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from data_builders.errors import InputError, unknown
@@ -9,7 +9,7 @@ from data_builders.limits import MIN_ITEMS, check_size
 from data_builders.messages import note, some
 from data_builders.options import OUTFIT_COLUMNS, Options
 from data_builders.records import BINARY, GRADES, Item, Outfit
-from data_builders.tables import Row, column_name, read_table
+from data_builders.tables import NoHeader, Row, column_name, read_table
 
 __all__ = ["LABELS", "check_groups", "read_outfits"]
 
@@ -22,7 +22,7 @@ _SPLITS |= dict.fromkeys(("test", "testing"), "test")
 _CHOICES = {"split": _SPLITS, "label": LABELS}
 _OTHER_NAMES = {
     "split": {"subset", "partition", "phase"},
-    "label": {"rating", "grade", "verdict", "target", "compatible", "compatibility", "approved"},
+    "label": {"rating", "grade", "verdict", "compatible", "compatibility", "approved"},
 }
 
 
@@ -31,23 +31,20 @@ def read_outfits(
     items: Mapping[str, Item],
     options: Options = Options(),
     *,
+    item_header: Collection[str] = (),
     annotated: bool = True,
     least: int = MIN_ITEMS,
 ) -> list[Outfit]:
-    """With `annotated`, splits and labels are read too."""
-    mapped = options.aliases(OUTFIT_COLUMNS)
-    # A name mapped to item_id may be meant for the item table, so this table's own wins.
-    aliases = [*mapped, ("item_id", "item_id")]
-    rows = read_table(path, ["outfit_id"], list(_CHOICES) if annotated else [], aliases=aliases)
+    """With `annotated`, splits and labels are read too. `item_header` is to check `options` by."""
+    rows = _rows(path, options, list(_CHOICES) if annotated else [])
     header = rows[0].cells
-    for theirs, ours in mapped:
-        if theirs not in header and ours != "item_id":
-            raise unknown("column", theirs, header, f"{path}, --column_map")
+    options.check_mapped(item_header, header)
     by_outfit: dict[str, list[Row]] = {}
     for row in rows:
         by_outfit.setdefault(row.cells["outfit_id"], []).append(row)
 
-    others = [name for name in header if name not in (*OUTFIT_COLUMNS, *dict(mapped))]
+    mapped = [theirs for theirs, _ in options.aliases((*OUTFIT_COLUMNS, ""))]
+    others = [name for name in header if name not in (*OUTFIT_COLUMNS, *mapped)]
     if annotated:
         _refuse_misnamed(path, by_outfit, others)
     slots = ["item_id"] if "item_id" in header else _slots(path, rows, others, items)
@@ -69,6 +66,15 @@ def read_outfits(
     if labels & set(GRADES) and labels & set(BINARY):
         raise InputError(f"{path}: labels mix {', '.join(GRADES)} with {', '.join(BINARY)}")
     return outfits
+
+
+def _rows(path: Path, options: Options, optional: list[str]) -> list[Row]:
+    # A name mapped to item_id may be meant for the item table, so this table's own wins.
+    aliases = [*options.aliases(OUTFIT_COLUMNS), ("item_id", "item_id")]
+    try:
+        return read_table(path, ["outfit_id", "item_id"], optional, aliases=aliases)
+    except NoHeader:
+        return read_table(path, ["outfit_id"], optional, aliases=aliases)
 
 
 def check_groups(path: Path, outfits: list[Outfit], items: Mapping[str, Item]) -> None:
@@ -100,7 +106,7 @@ def _refuse_misnamed(path: Path, by_outfit: dict[str, list[Row]], others: list[s
         flags = " ".join(f"--column_map={name}:{column}" for name, column in misnamed)
         raise InputError(
             f"{path}: did you mean the column {guesses}? If so, rename it or add {flags}."
-            " If not, delete it."
+            f" If not, add --column_map={misnamed[0][0]}: to pass it over."
         )
 
 
@@ -112,12 +118,15 @@ def _slots(path: Path, rows: list[Row], others: list[str], items: Mapping[str, I
         stem = re.sub(r"(_?ids?)?_?\d*$", "", name, count=1).rstrip("s")
         cells = [_ids(row.cells[name], items) for row in rows]
         named = [item for ids in cells for item in ids if item in items]
-        if stem in (*types, "item", "product", "sku", "slot") or not all(map(str.isdigit, named)):
+        if stem in (*types, "item", "product", "sku", "slot"):
+            slots.append(name)
+        elif any(not item.isdigit() for item in named):
+            note(path, f"the column {name!r} holds ids, so its items are taken to be worn")
             slots.append(name)
         elif named:  # A count of likes may well equal an id.
             raise InputError(
                 f"{path}: are the numbers in the column {name!r} ids of items? If so, name it by"
-                " their type, or item_1, item_2 and so on. If not, delete it."
+                f" their type, or item_1, item_2 and so on. If not, add --column_map={name}:"
             )
     if not slots:
         raise InputError(

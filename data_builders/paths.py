@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data_builders.errors import InputError
 
-__all__ = ["as_stored", "local_path"]
+__all__ = ["as_stored", "local_path", "refuse_address"]
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]+):/", re.IGNORECASE)  # One letter would be a drive.
 
@@ -21,11 +21,15 @@ def as_stored(path: Path) -> Path:
     return next(filter(os.path.lexists, forms), folder / path.name)
 
 
-def local_path(given: Path | str) -> Path:
-    """Every path that a user gives goes through here."""
+def refuse_address(given: Path | str) -> None:
     if address := _ADDRESS.match(str(given)):
         raise InputError(
             f"{given}: {address[1]}:// addresses are not supported. Give a local path: copy the"
             " files, or mount the bucket."
         )
+
+
+def local_path(given: Path | str) -> Path:
+    """Every path that a user gives goes through here."""
+    refuse_address(given)
     return as_stored(Path(os.path.expanduser(given)))

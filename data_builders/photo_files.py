@@ -10,11 +10,13 @@ from data_builders import images
 from data_builders.errors import InputError
 from data_builders.item_table import Listed
 from data_builders.options import Options
-from data_builders.paths import as_stored, local_path
+from data_builders.paths import as_stored, local_path, refuse_address
+from data_builders.tables import clean
 
 __all__ = ["locate"]
 
 _WEB = re.compile(r"(https?:)?//", re.IGNORECASE)
+_VERSION = re.compile(r"\?v=\d+$")  # Shopify adds it to an address.
 _SUFFIX = "|".join(map(re.escape, images.SUFFIXES))
 _SEVERAL = re.compile(rf"({_SUFFIX})[,;|\s]+\S.*({_SUFFIX})|[,;|\s]https?://", re.IGNORECASE)
 
@@ -26,7 +28,11 @@ def locate(
     folder = local_path(options.photos) if options.photos else None
     if folder and not folder.is_dir():
         raise InputError(f"--photos={folder}: no such folder")
-    by_id = {path.stem: path for path in folder.iterdir()} if folder else {}
+    by_id = (
+        {clean(path.stem): path for path in sorted(folder.iterdir()) if images.is_photo(path)}
+        if folder
+        else {}
+    )
     paths, urls, causes = {}, {}, {}
     for entry in listed:
         item, on_web = entry.item.id, _WEB.match(entry.image)
@@ -38,8 +44,9 @@ def locate(
         if not entry.image:
             causes[item] = f"{item} has no photo"
         elif not on_web:
+            refuse_address(entry.image)
             paths[item] = as_stored((folder or entry.folder) / entry.image)
-        elif folder and (saved := _saved(folder, entry.image) or by_id.get(item)):
+        elif folder and (saved := by_id.get(item) or _saved(folder, entry.image)):
             paths[item] = saved
         elif options.fetch:
             urls[item] = entry.image
@@ -75,7 +82,7 @@ def _check_names_differ(listed: Sequence[Listed], paths: dict[str, Path]) -> Non
     for entry in listed:
         if entry.item.id in paths and _WEB.match(entry.image):
             other = first.setdefault(paths[entry.item.id], entry)
-            if other.image.partition("?")[0] != entry.image.partition("?")[0]:
+            if _VERSION.sub("", other.image) != _VERSION.sub("", entry.image):
                 raise InputError(
                     f"{entry.where}: {paths[entry.item.id]} could as well be the photo of"
                     f" {other.item.id!r}. Name each photo by its item's id."

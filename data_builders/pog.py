@@ -4,9 +4,9 @@ import itertools
 import random
 from collections.abc import Iterator
 
+from data_builders import images
 from data_builders.builder import OutfitBuilder, from_files
 from data_builders.fetching import fetch
-from data_builders.folders import find_photos
 from data_builders.paths import local_path
 from data_builders.records import Item, LeftOut, Outfit, Release
 
@@ -66,7 +66,7 @@ class Pog(OutfitBuilder):
         left_out += [LeftOut("item", item, "no metadata") for item in sorted(wanted - set(urls))]
         if self.options.photos:
             folder = local_path(self.options.photos)
-            found = {path.stem: path for path in find_photos(folder)}
+            found = {path.stem: path for path in folder.glob("*") if images.is_photo(path)}
             paths, failed = {i: found.get(i, folder / f"{i}.jpg") for i in urls}, dict[str, str]()
         else:
             paths, failed = fetch(urls, self.root / "downloads" / "pog")

@@ -11,11 +11,12 @@ from typing import Any
 import tensorflow_datasets as tfds
 from tensorflow_datasets.proto import tf_example_pb2
 
-from data_builders.builder import FORMAT, read_left_out
-from data_builders.errors import InputError
+from data_builders.errors import InputError, malformed
 from data_builders.records import Item, LeftOut, Outfit, Question
 
-__all__ = ["Prepared", "open_prepared"]
+__all__ = ["FORMAT", "Prepared", "find_prepared", "open_prepared", "read_left_out"]
+
+FORMAT = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Prepared:
     questions: list[Question]
     left_out: list[LeftOut]
     read_photo: Callable[[str], bytes]  # By digest.
+
+
+def find_prepared(data_dir: Path, fingerprint: str) -> Path | None:
+    found = (data_dir / fingerprint).glob("**/[0-9]*/dataset_info.json")
+    return next((info.parent for info in found if "incomplete" not in info.parent.name), None)
+
+
+def read_left_out(folder: Path) -> list[LeftOut]:
+    with malformed(path := folder / "left_out.jsonl"):
+        return [LeftOut(**json.loads(line)) for line in path.read_text().splitlines()]
 
 
 def _records(source: Any, cls: Any) -> Iterator[Any]:

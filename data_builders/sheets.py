@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,10 @@ import python_calamine
 from data_builders.errors import InputError
 from data_builders.images import read_bytes
 
-__all__ = ["WORKBOOKS", "Rows", "has_formula", "of_text", "of_workbook"]
+__all__ = ["UNCOMPUTED", "WORKBOOKS", "Rows", "of_text", "of_workbook"]
 
 WORKBOOKS = (".xlsx", ".xls", ".ods")
+UNCOMPUTED = "#NO VALUE!"  # Stands for a formula whose result the file lacks.
 Rows = Iterator[Sequence[Any]]
 
 csv.field_size_limit(2**31 - 1)  # A description may embed a picture.
@@ -24,11 +27,13 @@ def of_text(path: Path, text: str, delimiter: str) -> Rows:
     lines = io.StringIO(f"{text}\n\n", newline="").readlines()
     dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
     reader, start = csv.reader(lines, **dialect), 0
+    padding = re.compile(f'" +(?=[{delimiter}\r\n])')  # Spaces after a closing quote.
     for number, cells in enumerate(reader, 1):
         # A stray quote does harm only where it joins lines, so only there must quoting be exact.
         if reader.line_num > start + 1:
+            joined = (padding.sub('"', line) for line in lines[start : reader.line_num])
             try:
-                next(csv.reader(lines[start : reader.line_num], strict=True, **dialect))
+                next(csv.reader(joined, strict=True, **dialect))
             except csv.Error as error:
                 raise InputError(f"{path}, row {number}: a quote is not closed ({error})") from None
         start = reader.line_num
@@ -39,11 +44,19 @@ def of_workbook(path: Path) -> dict[str, Rows]:
     """By sheet. A cell that is merged over several rows holds its value in each."""
     sheets: dict[str, Rows] = {}
     can_merge = path.suffix.lower() != ".ods"  # Calamine reads no merges from ODS.
+    file = io.BytesIO(read_bytes(path))
     try:
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        book = python_calamine.CalamineWorkbook.from_filelike(file)
+        formulas = _formulas(file) if path.suffix.lower() == ".xlsx" else {}
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=can_merge)
-            rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            rows: Any = sheet.to_python(
+                skip_empty_area=False, preserve_errors=True, empty_as_none=True
+            )
+            for y, x in formulas.get(name, ()):
+                rows += [[] for _ in range(len(rows), y + 1)]
+                rows[y] += [None] * (x + 1 - len(rows[y]))
+                rows[y][x] = UNCOMPUTED if rows[y][x] is None else rows[y][x]
             for (top, left), (bottom, _) in sheet.merged_cell_ranges if can_merge else ():
                 for row in rows[top + 1 : bottom + 1]:
                     row[left : left + 1] = rows[top][left : left + 1]
@@ -54,15 +67,29 @@ def of_workbook(path: Path) -> dict[str, Rows]:
 
 
 def _value(cell: Any) -> Any:
-    return cell.value if isinstance(cell, python_calamine.CellError) else cell
+    if isinstance(cell, python_calamine.CellError):
+        return cell.value
+    return "" if cell is None else cell
 
 
-def has_formula(path: Path, sheet: str, column: int) -> bool:
-    """Calamine gives only a formula's stored result, and a file written by a script has none."""
-    if path.suffix.lower() != ".xlsx":
-        return False
-    import openpyxl  # Slow to import.
+def _formulas(file: io.BytesIO) -> dict[str, list[tuple[int, int]]]:
+    """Their rows and columns, by sheet. Calamine gives only a result, which scripts do not save."""
+    if not zipfile.is_zipfile(file):
+        return {}
+    with zipfile.ZipFile(file) as archive:
+        parts = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        if not any(
+            re.search(rb"[/:]f>", part) for part in parts
+        ):  # Openpyxl is slow, so only where it is needed.
+            return {}
+    import openpyxl
 
-    book = openpyxl.load_workbook(io.BytesIO(read_bytes(path)), read_only=True)
-    rows = book[sheet].iter_rows(min_col=column + 1, max_col=column + 1)
-    return any(cell.data_type == "f" for row in rows for cell in row)
+    return {
+        sheet.title: [
+            (cell.row - 1, cell.column - 1)
+            for row in sheet
+            for cell in row
+            if cell.data_type == "f"
+        ]
+        for sheet in openpyxl.load_workbook(file, read_only=True).worksheets
+    }

@@ -15,12 +15,16 @@ from data_builders import sheets
 from data_builders.errors import InputError
 from data_builders.images import read_bytes
 
-__all__ = ["Row", "clean", "column_name", "read_json", "read_table", "read_text"]
+__all__ = ["NoHeader", "Row", "clean", "column_name", "read_json", "read_table", "read_text"]
 
 _HEADER_WITHIN = 30  # Rows.
-_FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)")
+_FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|NO VALUE)!)")
 
 Aliases = Sequence[tuple[str, str]]
+
+
+class NoHeader(InputError):
+    """No row has the required columns."""
 
 
 class Row(NamedTuple):
@@ -30,11 +34,10 @@ class Row(NamedTuple):
     def require(self, columns: Iterable[str]) -> None:
         for name in columns:
             if not self.cells[name]:
-                raise InputError(f"{self.where}: {name} is empty")
+                raise InputError(f"{self.where}: {name} is empty. Fill it in, or delete the row.")
 
 
 class _Table(NamedTuple):
-    sheet: str  # Or the delimiter.
     header: list[str]
     columns: dict[str, int]  # The position of each name, aliases included.
     below: Iterator[tuple[int, Sequence[Any]]]
@@ -84,23 +87,25 @@ def read_table(
     if not rows:
         raise InputError(f"{path}: no rows below the header")
     used = [name for name in dict.fromkeys((*required, *optional)) if name in table.columns]
-    for name in used:
-        empty = not any(row.cells[name] for row in rows)
-        if empty and sheets.has_formula(path, table.sheet, table.columns[name]):
-            raise InputError(
-                f"{path}: the formulas in the column {name} have no values. Open the workbook in a"
-                " spreadsheet program and save it."
-            )
+    is_workbook = path.suffix.lower() in sheets.WORKBOOKS
     for row in rows:
         row.require(required if filled is None else filled)
-        for name in used:
-            if _FORMULA_ERROR.fullmatch(row.cells[name]):
-                raise InputError(f"{row.where}: {name} is {row.cells[name]}, a formula's error")
+        for name in (name for name in used if _FORMULA_ERROR.fullmatch(row.cells[name])):
+            if name != "title":
+                raise InputError(f"{row.where}: {name} is {_explained(row.cells[name])}")
+            if is_workbook:  # An item does without a title.
+                row.cells[name] = ""
     others = set(table.columns) - {*used, *dict(aliases)}
     for name in set(optional) - set(used):
         if near := difflib.get_close_matches(name, others, n=1, cutoff=0.8):
             raise InputError(f"{path}: is the column {near[0]!r} meant to be {name!r}? Rename it.")
     return rows
+
+
+def _explained(error: str) -> str:
+    if error == sheets.UNCOMPUTED:
+        return "a formula without a value. Open the workbook in a spreadsheet program and save it."
+    return f"{error}, a formula's error"
 
 
 def _find_table(path: Path, required: Sequence[str], aliases: Aliases) -> _Table:
@@ -111,7 +116,7 @@ def _find_table(path: Path, required: Sequence[str], aliases: Aliases) -> _Table
         text = read_text(path)
         readings = {delimiter: sheets.of_text(path, text, delimiter) for delimiter in ",;\t"}
     tables, missing = [], list(required)
-    for sheet, rows in readings.items():
+    for rows in readings.values():
         # Under the wrong delimiter, quotes make no sense.
         with contextlib.suppress(InputError):
             for number, cells in zip(range(1, _HEADER_WITHIN + 1), rows, strict=False):
@@ -121,10 +126,10 @@ def _find_table(path: Path, required: Sequence[str], aliases: Aliases) -> _Table
                 lacking = [name for name in required if name not in columns]
                 missing = min(missing, lacking, key=len)
                 if not lacking:
-                    tables.append(_Table(sheet, header, columns, enumerate(rows, number + 1)))
+                    tables.append(_Table(header, columns, enumerate(rows, number + 1)))
                     break
     if not tables:
-        raise InputError(
+        raise NoHeader(
             f"{path}: the header needs {', '.join(required)}. Missing: {', '.join(missing)}."
             f" If yours has another name, add --column_map=THEIRS:{missing[0]}."
         )
@@ -145,10 +150,10 @@ def _rows(path: Path, table: _Table) -> Iterator[Row]:
     for number, raw in table.below:
         where, cells = f"{path}, row {number}", [clean(cell) for cell in raw]
         cells += [""] * (len(header) - len(cells))
-        if not any(cells):
-            continue
-        if column_name(cells[first]) == header[first] and list(map(column_name, cells)) == header:
-            continue  # The header again, where two exports were joined.
+        if not any(cells[len(header) :]) and all(
+            column_name(x) == name for x, name in zip(cells, header, strict=False) if x
+        ):
+            continue  # A blank row; or the header again, merged or where two exports were joined.
         if any(cells[len(header) :]) or any(cells[n] for n in unnamed):
             raise InputError(
                 f"{where}: more cells than the header names. Quote text that holds the delimiter,"

@@ -131,7 +131,7 @@ def test_a_photo_that_arrives_late_does_not_disown_a_run(cli, tmp_path):
         assert "items (no photo)" not in cli.json("prepare", *data)[0]["left_out"]
         shutil.rmtree(tmp_path / "run" / "model")  # As if it had been killed.
         assert (cli.json(*training), cli.json("evaluate", run)) == before
-        assert "left out 1 of the photos, which came after" in cli.status("evaluate", run)[2]
+        assert "came after this run began" in cli.status("evaluate", run)[2]
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

@@ -10,6 +10,7 @@ from PIL import Image
 from data_builders import InputError, make_builder
 from data_builders.item_table import read_items
 from data_builders.prepared import open_prepared
+from neural_stylist_jax.data import loading
 
 ITEMS = "item_id,image,type,title\n007,pics/a.png,top,Añil shirt\n"
 ITEMS += "7,pics/b.png,bottom,Jeans\nß,pics/é.png,shoes,\n"
@@ -52,6 +53,8 @@ def by_line(change):
         lambda text: text.replace("1,7,train,good", "1,7,,"),
         lambda text: text.replace("ñ", "n\u0303"),
         lambda text: text + text,
+        lambda text: "outfit_id,is a look's key\n" + text,
+        by_line(lambda line: '"' + line.replace(",", '" ,"') + '" ,"two\nlines" '),
         by_line(lambda line: ",".join(line.split(",")[::-1])),
         by_line(lambda line: f"note,{line},,"),
         by_line(lambda line: '"' + line.replace(",", '","') + '"'),
@@ -253,7 +256,7 @@ def test_an_index_column_of_pandas_is_no_spill(source):
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [("=A2", "formulas in the column label have no values"), ("#N/A", "row 2: label is #N/A")],
+    [("=A2", "row 2: label is a formula without a value"), ("#N/A", "row 2: label is #N/A")],
 )
 def test_labels_that_a_workbook_lacks_are_not_taken_for_none(source, cell, message):
     workbook(source, "outfits", OUTFITS.replace("good", cell).replace("bad", cell))
@@ -321,8 +324,10 @@ def test_columns_can_be_mapped_and_unused_ones_are_named(source, capsys):
     names = ["id:item_id", "id:outfit_id", "Picture URL:image", "kind:type", "rating:label"]
     assert builder(source, column_map=names).fingerprint == clean
     assert capsys.readouterr().err.endswith("these columns are not used: by\n")
-    with pytest.raises(InputError, match="unknown column 'nam'"):
-        builder(source, column_map=[*names, "nam:title"])
+    for typo in ("nam:title", "nam:item_id", "nam:"):
+        with pytest.raises(InputError, match="unknown column 'nam'"):
+            builder(source, column_map=[*names, typo])
+    assert not builder(source, column_map=[*names[:-1], "rating:"]).release.outfits[0].label
 
 
 def test_outfits_that_span_groups_are_refused(source):
@@ -390,6 +395,7 @@ def test_a_shopify_export_with_fetched_or_saved_photos(source, header):
     ("old", "new", "message"),
     [
         ("pics/a.png", '"pics/a.png, pics/b.png"', "row 2: .* names several photos"),
+        ("pics/a.png", "gs://bucket/a.png", "addresses are not supported"),
         ("pics/a.png", "//shop.example/1?w=9|https://shop.example/2", "names several photos"),
         (
             "pics/a.png,top,Añil shirt\n7,pics/",
@@ -410,3 +416,39 @@ def test_the_real_shopify_export_gives_one_item_a_product():
     assert len(listed) == 25
     assert listed[1].item[:3] == ("ayers-chambray", "mens", "Ayres Chambray")
     assert all(entry.image.startswith("https://") for entry in listed)
+
+
+def test_a_photo_named_by_id_wins_over_an_addresss_file_name(source):
+    clean = builder(source).fingerprint
+    for item, name in (("007", "a"), ("7", "b"), ("ß", "é")):
+        (source / "pics" / f"{name}.png").rename(source / "pics" / f"{item}.png")
+    (source / "pics" / "007.txt").write_text("BMW jacket, with a zip and two pockets")
+    (source / "items.csv").write_text(ITEMS.replace("pics/", "//x.example/7.png?id="), "utf-8")
+    assert builder(source, photos=source / "pics").fingerprint == clean
+
+
+def test_a_header_may_be_merged_and_one_formula_is_enough_to_refuse(source):
+    def tall_header(sheet):
+        sheet.insert_rows(2)
+        sheet.merge_cells("A1:A2")
+
+    clean = builder(source).fingerprint
+    workbook(source, "items", ITEMS.replace("shoes,", "shoes,#N/A"), tall_header)
+    assert builder(source).fingerprint == clean
+    workbook(source, "outfits", "outfit_id,top,bottom,shoes\n1,007,7,=A2")
+    with pytest.raises(InputError, match="row 2: unknown item '#NO VALUE!'"):
+        builder(source)
+
+
+def test_a_run_keeps_its_data_when_a_photo_is_mended_or_a_table_refused(source, capsys):
+    good = (source / "pics" / "é.png").read_bytes()
+    (source / "pics" / "é.png").write_bytes(b"")
+    begun = builder(source, skip_missing=True)
+    begun.prepare()
+    (source / "pics" / "é.png").write_bytes(good)
+    assert builder(source, earlier=begun.fingerprint).fingerprint == begun.fingerprint
+    (source / "outfits.csv").write_text(OUTFITS.replace("good", "normal"), "utf-8")
+    assert builder(source, earlier=begun.fingerprint).fingerprint != begun.fingerprint
+    (source / "outfits.csv").write_text(OUTFITS.replace("label", "rating"), "utf-8")
+    again = loading.prepare_again("catalog", source, begun.root, begun.fingerprint)
+    assert again.fingerprint == begun.fingerprint and "prepared copy" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import tempfile
 
 import jax.numpy as jnp
 import numpy as np
@@ -64,6 +65,7 @@ def test_a_photo_may_be_an_image_an_array_or_a_file_object(stylist, pair, form):
         (np.zeros((3, 40, 40)), r"not float64 as \[3, 40, 40\]"),
         (np.full((40, 40, 3), -1.0), "negative values"),
         (io.StringIO("x"), "binary mode"),
+        (np.full((40, 40, 3), np.nan), "NaN"),
         (None, "NoneType is no photo"),
         (7, "An id needs the items"),
     ],
@@ -71,6 +73,15 @@ def test_a_photo_may_be_an_image_an_array_or_a_file_object(stylist, pair, form):
 def test_what_is_no_photo_is_named(stylist, pair, photo, message):
     with pytest.raises(InputError, match=message):
         stylist.score({"top": photo, "bag": pair[1]})
+
+
+def test_one_photo_can_be_described_alone(stylist, pair):
+    for photo in (Image.open(pair[0]), np.asarray(Image.open(pair[0]))):
+        with pytest.raises(InputError, match="photo-1: a run of version 0.1.0 cannot guess"):
+            stylist.describe(photo)
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(pair[0].read_bytes())
+        assert stylist.describe([("top", file)])[0]["type"] == "top"
 
 
 def test_a_pil_image_is_turned_upright_as_its_file_is():

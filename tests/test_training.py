@@ -266,11 +266,11 @@ def test_a_new_type_leaves_the_scores_of_the_old_ones(model, option, shop, place
 
 PLUGIN = """
 from neural_stylist_jax import register_loss
-import plugin_helper
+from plugin_helper import FACTOR
 
 @register_loss("mine")
 def mine(outputs, batch):
-    return plugin_helper.FACTOR * outputs.verdict.logits.mean() ** 2
+    return FACTOR * outputs.verdict.logits.mean() ** 2
 """
 
 
@@ -302,7 +302,14 @@ def test_of_a_script_only_the_loss_and_what_it_reaches_count():
         exec(text, names)
         return provenance.user_code([names["loss"]])
 
-    script = "SCALE = 2\ndef half(x): return x / SCALE\ndef loss(a, b): return half(a) + b\n"
+    script = """
+import functools, jax
+SCALES = {"a": [2, 7]}
+@jax.jit
+def half(x, *, power=1.5): return x / SCALES["a"][0] ** power
+def term(a, b, weight): return half(a) + b * weight
+loss = functools.partial(term, weight=0.25)
+"""
     assert recorded(script) == recorded(f"OTHER = 1\n\n{script}print(OTHER)")
-    for old, new in (("= 2", "= 3"), ("x /", "x *"), ("+ b", "- b")):
+    for old, new in (("[2,", "[3,"), ("x /", "x *"), ("+ b", "- b"), ("1.5", "2"), ("0.25", "1")):
         assert recorded(script.replace(old, new)) != recorded(script)

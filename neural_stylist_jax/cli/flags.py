@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from absl import flags
 
 from data_builders.errors import InputError, unknown
-from neural_stylist_jax.runs.config import Config, Places
+from neural_stylist_jax.runs.config import READING_ITEMS, Config, Places
 
 __all__ = ["COMMANDS", "check", "config", "define", "parse", "places", "usage"]
 
 _SETTINGS = [field.name for field in dataclasses.fields(Config)]
-_READING = "photos fetch column_map skip_missing"
+_READING = " ".join(READING_ITEMS)
 _DATA = f"dataset source {_READING} disjoint"
 _RUN = f"workdir weights items {_READING}"
 _OUTFIT = f"{_RUN} outfits aspect figure json"
@@ -21,7 +21,8 @@ _SEARCH = f"{_OUTFIT} wardrobe where"
 _COMMON = ["plugin", "data_dir", "cache_dir"]
 # A flag that does nothing unless one of these others is given too.
 _NEEDS = {"processes": ("coordinator", "distributed"), "process_id": ("coordinator", "distributed")}
-_NEEDS_WHEN_STYLING = dict.fromkeys(_READING.split(), ("items", "wardrobe"))
+_NEEDS_WHEN_STYLING: dict[str, tuple[str, ...]] = {"where": ("items",)}
+_NEEDS_WHEN_STYLING |= dict.fromkeys(READING_ITEMS, ("items", "wardrobe"))
 
 
 class Command(NamedTuple):
@@ -178,7 +179,7 @@ def check(values: flags.FlagValues, command: str) -> None:
             raise InputError(
                 f"{command} does not use --{name}, which is for {users}." + "".join(similar)
             )
-        if name in needs and values[name].value and not set(needs[name]) & set(given):
+        if name in needs and not set(needs[name]) & set(given):
             raise InputError(f"--{name} needs --{needs[name][0]}")
 
 

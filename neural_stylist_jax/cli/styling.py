@@ -14,7 +14,7 @@ from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.cli import flags, printing
-from neural_stylist_jax.runs.config import name_values
+from neural_stylist_jax.runs.config import READING_ITEMS, name_values
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist import listings
 from neural_stylist_jax.stylist.api import Stylist
@@ -24,7 +24,6 @@ from neural_stylist_jax.stylist.listings import Listing
 __all__ = ["run"]
 
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
-_READING = ("photos", "fetch", "column_map", "skip_missing")
 _PRINTERS = {
     "score": printing.verdict,
     "diagnose": printing.diagnosis,
@@ -35,34 +34,40 @@ Outfits = Mapping[str, Sequence[Any]]
 
 
 def _reading(values: FlagValues) -> dict[str, Any]:
-    return {name: values[name].value for name in _READING}
+    return {name: values[name].value for name in READING_ITEMS}
 
 
-def _listings(stylist: Stylist, values: FlagValues) -> dict[bool, Listing]:
-    """By whether they are owned. Beside a catalogue, a wardrobe shares only `skip_missing`."""
+def _listings(stylist: Stylist, values: FlagValues) -> dict[str, Listing]:
+    """By flag. Beside a catalogue, a wardrobe shares only `skip_missing`."""
     found, options = {}, Options(**_reading(values))
-    if values.items:
-        found[False] = listings.read(values.items, stylist.run, options)
-        options = Options(skip_missing=values.skip_missing)
-    if values.wardrobe:
-        found[True] = listings.read(values.wardrobe, stylist.run, options)
+    for flag in ("items", "wardrobe"):
+        if path := values[flag].value:
+            found[flag] = listing = listings.read(path, stylist.run, options)
+            if not values.outfits:
+                options.check_mapped(listing.entries[0].columns, ())
+            options = Options(skip_missing=values.skip_missing)
     return found
 
 
-def _table_of_outfits(name: str, values: FlagValues, listed: dict[bool, Listing]) -> Outfits:
-    path = local_path(values.outfits)
+def _table_of_outfits(name: str, values: FlagValues, listed: dict[str, Listing]) -> Outfits:
+    path, shop = local_path(values.outfits), listed["items"]
     items = {entry.item.id: entry.item for part in listed.values() for entry in part.entries}
-    options, least = Options(column_map=values.column_map), 1 if name == "complete" else 2
-    outfits = read_outfits(path, items, options, annotated=False, least=least)
+    header, least = shop.entries[0].columns, 1 if name == "complete" else 2
+    outfits = read_outfits(
+        path, items, shop.options, item_header=header, annotated=False, least=least
+    )
     if name in _SEARCHES:
         check_groups(path, outfits, items)
     return {outfit.id: outfit.items for outfit in outfits}
 
 
 def _catalog(
-    stylist: Stylist, values: FlagValues, listed: dict[bool, Listing], only: set[str] | None
+    stylist: Stylist, values: FlagValues, listed: dict[str, Listing], only: set[str] | None
 ) -> Catalog | None:
-    parts = [stylist.index_listing(part, owned=owned, only=only) for owned, part in listed.items()]
+    parts = [
+        stylist.index_listing(part, owned=flag == "wardrobe", only=only)
+        for flag, part in listed.items()
+    ]
     if not parts:
         return None
     wanted = collections.defaultdict(list)
@@ -176,8 +181,9 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         return _answer_each(
             name, stylist, values, {"outfit": [_part(x, items) for x in rest]}, items
         )
-    for item in values.lock:
-        items.find(item)
+    for item in map(clean, values.lock):
+        if item not in worn:
+            raise InputError(f"--lock={item}: no outfit of {values.outfits} has that item")
     outfits = items.wearable(table)
     if name != "score" or values.figure:
         return _answer_each(name, stylist, values, outfits, items)

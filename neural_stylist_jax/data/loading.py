@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from data_builders import make_builder
+from data_builders.errors import InputError
+from data_builders.messages import note
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.encoding import Encoder, Photo, encode
@@ -15,7 +17,7 @@ from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 if TYPE_CHECKING:
     from data_builders.prepared import Prepared
 
-__all__ = ["encode_items", "load", "losses", "prepare", "summary"]
+__all__ = ["encode_items", "load", "losses", "prepare", "prepare_again", "summary"]
 
 
 def load(dataset: str, source: str, data_dir: Path, *, fold: int = -1, **options: Any) -> Dataset:
@@ -27,6 +29,22 @@ def prepare(dataset: str, source: str, data_dir: Path, **options: Any) -> "Prepa
     from data_builders.prepared import open_prepared  # Imports TFDS.
 
     return open_prepared(make_builder(dataset, source, data_dir=data_dir, **options).prepare())
+
+
+def prepare_again(
+    dataset: str, source: str, data_dir: Path, earlier: str, **options: Any
+) -> "Prepared":
+    """A run's own source. If it can no longer be read, the copy that the run was begun on."""
+    from data_builders.prepared import find_prepared, open_prepared
+
+    try:
+        return prepare(dataset, source, data_dir, earlier=earlier, **options)
+    except InputError as error:
+        if not (folder := find_prepared(data_dir, earlier)):
+            raise
+        cause = str(error).splitlines()[0]
+        note(source, f"cannot be read now, so this run goes on with its prepared copy ({cause})")
+        return open_prepared(folder)
 
 
 def encode_items(

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from data_builders.builder import find_prepared
 from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
 from data_builders.messages import note
 from data_builders.paths import local_path
-from data_builders.prepared import open_prepared
+from data_builders.prepared import find_prepared
 from data_builders.question_files import KINDS, read_questions
 from neural_stylist_jax.data import loading, restaging, views
 from neural_stylist_jax.data.dataset import Dataset
@@ -39,16 +38,17 @@ def open_data(
         if name == config.dataset and config.disjoint:  # Moved data must keep its splits.
             options["disjoint"] = True
         prepared = loading.prepare(name, source, places.data, **options)
-    elif config.source and not Path(config.source).exists():
-        if not (folder := find_prepared(places.data, fingerprint)):
+    else:
+        if options.get("disjoint") and not config.disjoint:
+            raise InputError("this run was not trained with --disjoint, so it has seen those items")
+        gone = config.source and not Path(config.source).exists()
+        if gone and not find_prepared(places.data, fingerprint):
             raise InputError(
                 f"the run's data is no longer in {config.source}. Say where with --source."
             )
-        prepared = open_prepared(folder)
-    else:
         reading = config.reading | {name: value for name, value in options.items() if value}
-        prepared = loading.prepare(
-            config.dataset, config.source, places.data, earlier=fingerprint, **reading
+        prepared = loading.prepare_again(
+            config.dataset, config.source, places.data, fingerprint, **reading
         )
         if prepared.fingerprint != fingerprint:
             raise InputError(

@@ -9,9 +9,10 @@ from typing import Any
 from data_builders.errors import InputError
 from data_builders.paths import local_path
 
-__all__ = ["READING", "Config", "Places", "name_values"]
+__all__ = ["READING", "READING_ITEMS", "Config", "Places", "name_values"]
 
-READING = ("photos", "fetch", "column_map", "skip_missing", "disjoint")
+READING_ITEMS = ("photos", "fetch", "column_map", "skip_missing")
+READING = (*READING_ITEMS, "disjoint")
 
 
 def name_values(flag: str, entries: Sequence[str]) -> list[tuple[str, str]]:

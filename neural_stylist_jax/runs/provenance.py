@@ -1,11 +1,16 @@
 """The code that a training ran on: the user's own, and the versions of ours and of JAX."""
 
+import ast
+import contextlib
+import functools
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import jax
@@ -30,60 +35,93 @@ def user_code(used: Iterable[Any]) -> dict[str, str]:
     """
     found: dict[str, str] = {}
     for thing in used:
-        _visit(thing, found)
+        _add_thing(thing, found)
     return dict(sorted(found.items()))
 
 
-def _module(thing: Any) -> ModuleType | None:
+def _home(thing: Any) -> ModuleType | None:
     if isinstance(thing, ModuleType):
         return thing
-    return (
-        sys.modules.get(thing.__module__)
-        if callable(thing) and hasattr(thing, "__module__")
-        else None
-    )
+    return sys.modules.get(getattr(thing, "__module__", "")) if callable(thing) else None
 
 
-def _is_installed(module: ModuleType | None) -> bool:
-    if module and module.__name__ == "__main__":
+def _is_users(spec: ModuleSpec | None) -> bool:
+    """Whether a module is neither ours nor installed."""
+    if not spec or spec.name.partition(".")[0] in _OURS:
         return False
-    path = Path(getattr(module, "__file__", None) or "")
-    return not path.name or "site-packages" in path.parts or bool(_INSTALLED & set(path.parents))
+    places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
+    paths = [Path(str(place)) for place in places]
+    return any(not ("site-packages" in p.parts or _INSTALLED & set(p.parents)) for p in paths)
 
 
-def _visit(thing: Any, found: dict[str, str]) -> None:
-    thing = getattr(thing, "func", thing)  # Of a partial.
-    module = _module(thing)
-    if module is None or module.__name__.partition(".")[0] in _OURS:
+def _add_thing(thing: Any, found: dict[str, str]) -> None:
+    home = _home(thing)
+    if isinstance(thing, functools.partial) or (home and home.__name__ == "__main__"):
+        name = getattr(getattr(thing, "func", thing), "__qualname__", type(thing).__qualname__)
+        found[name] = digest("\n".join(_definition(thing, found, set())).encode())
+    elif home and home.__spec__ and home.__name__.partition(".")[0] not in _OURS:
+        _add_module(home.__spec__, found)
+
+
+def _add_module(spec: ModuleSpec, found: dict[str, str]) -> None:
+    """With the user's modules that its text imports, wherever in it."""
+    if spec.name in found or not str(spec.origin).endswith(".py"):
         return
-    if module.__name__ == "__main__":
-        name = getattr(thing, "__qualname__", type(thing).__qualname__)
-        text, reached = _definition(thing)
-    else:
-        name, path = module.__name__, getattr(module, "__file__", None)
-        text = Path(path).read_text("utf-8", "replace") if path else ""
-        reached = list(vars(module).values())
-    if name not in found:
-        found[name] = digest(text.encode())
-        for other in reached:
-            if not _is_installed(_module(other)):
-                _visit(other, found)
+    source = Path(str(spec.origin)).read_bytes()
+    found[spec.name] = digest(source)
+    for name in _imported(source, spec.parent):
+        # Looking for a submodule imports its package, so only the user's packages are searched.
+        with contextlib.suppress(ImportError, ValueError):
+            if _is_users(find_spec(name.partition(".")[0])) and (other := find_spec(name)):
+                _add_module(other, found)
 
 
-def _definition(thing: Any) -> tuple[str, list[Any]]:
-    """A function's or a class's instructions and constants, and the other things that it names."""
-    members = list(vars(thing).values()) if isinstance(thing, type) else [thing]
-    functions = [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
-    named, parts = list(members), []
-    for function in functions:
-        codes = [function.__code__]
-        for code in codes:  # It grows by the nested ones.
-            codes += filter(inspect.iscode, code.co_consts)
-            parts += [code.co_code.hex(), *code.co_names]
-            named += [*code.co_consts, *map(function.__globals__.get, code.co_names)]
-        named += [
-            *(function.__defaults__ or ()),
-            *inspect.getclosurevars(function).nonlocals.values(),
-        ]
-    parts += [repr(value) for value in named if isinstance(value, int | float | str)]
-    return "\n".join(parts), named
+def _imported(source: bytes, package: str | None) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _definition(thing: Any, found: dict[str, str], seen: set[int]) -> Iterator[str]:
+    """The instructions and constants that a script's thing reaches. Modules go into `found`."""
+    if isinstance(thing, int | float | str):
+        yield repr(thing)
+    elif id(thing) not in seen:
+        seen.add(id(thing))
+        home = _home(thing)
+        if home and home.__name__ != "__main__" and _is_users(home.__spec__):
+            _add_thing(home, found)
+        for part in _parts(thing, in_script=bool(home) and home is sys.modules["__main__"]):
+            yield from _definition(part, found, seen)
+
+
+def _parts(thing: Any, in_script: bool) -> list[Any]:
+    if isinstance(thing, list | tuple):
+        return list(thing)
+    if isinstance(thing, dict):
+        return [*thing, *thing.values()]
+    if isinstance(thing, functools.partial):
+        return [thing.func, *thing.args, thing.keywords]
+    if inspect.iscode(thing):
+        return [thing.co_code.hex(), *thing.co_names, *thing.co_consts]
+    if not in_script:
+        return []
+    if isinstance(thing, type):
+        members = (
+            member for name, member in vars(thing).items() if name[:2] != "__" or name == "__call__"
+        )
+        return [*thing.__bases__, *members]
+    if not inspect.isfunction(function := inspect.unwrap(thing)):
+        return [type(thing), getattr(thing, "__dict__", {})]
+    named = [function.__globals__.get(name) for name in _names(function.__code__)]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, *named, *enclosed]
+
+
+def _names(code: CodeType) -> list[str]:
+    nested = [name for part in code.co_consts if inspect.iscode(part) for name in _names(part)]
+    return [*code.co_names, *nested]

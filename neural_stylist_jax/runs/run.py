@@ -25,7 +25,7 @@ from neural_stylist_jax.models import Spec
 from neural_stylist_jax.models.network import Network
 from neural_stylist_jax.recognition.familiarity import Familiarity
 from neural_stylist_jax.recognition.recognizer import Recognizer
-from neural_stylist_jax.runs import recipes, storage
+from neural_stylist_jax.runs import provenance, recipes, storage
 from neural_stylist_jax.runs.config import Config
 
 __all__ = ["FORMAT", "Manifest", "Run", "photo_keys"]
@@ -153,6 +153,10 @@ class Run:
                 f"{folder} has not finished training. The same `train` command resumes it."
             )
         network, stored = manifest.network, storage.read_tree(folder / "model")
+        recorded = manifest.code or {}
+        for name, digest in provenance.user_code([type(network.model)]).items():
+            if recorded.get(name, digest) != digest:
+                note(folder, f"the code of {name} has changed since this run was trained")
         scorer = Scorer(network, stored["variables"], stored["calibration"])
         figures = {name: float(value) for name, value in stored["validation"].items()}
         run = cls(

@@ -206,6 +206,8 @@ class Catalog:
 
     def public(self, columns: Collection[str]) -> "Catalog":
         """All that a visitor may learn of: the items on offer, with these of their columns."""
+        if isinstance(columns, str):
+            raise InputError(f"the columns to show are a list, such as [{columns!r}]")
         shown = {"item_id", "type", "title", *map(self._column, columns)}
         stock = self if self.offered.all() else self.take(np.flatnonzero(self.offered))
         entries = [

@@ -70,7 +70,9 @@ class Reader:
         return self.index_listing(self._listing(path, reading), owned=owned, only=only)
 
     def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:
-        return listings.read(path, self.run, Options(**reading, disjoint=False))
+        found = listings.read(path, self.run, Options(**reading, disjoint=False))
+        found.options.check_mapped(found.entries[0].columns, ())
+        return found
 
     def index_listing(
         self, given: Listing, *, owned: bool = False, only: Collection[Id] | None = None
@@ -96,7 +98,7 @@ class Reader:
 
     def describe(
         self,
-        items: Path | str | Sequence[Loose],
+        items: Source | Sequence[Loose],
         *,
         ids: Sequence[Id] = (),
         embeddings: Path | str = "",
@@ -110,6 +112,8 @@ class Reader:
         given: dict[str, str] = {}
         archive = local_path(embeddings)
         if isinstance(items, Path | str) and not images.is_photo(local_path(items)):
+            if len(ids):
+                raise InputError("ids are for loose photos: a table or a folder has its own")
             # A type that the run lacks is reported as given, and embedded as guessed.
             listed = self._listing(items, reading)
             given = {entry.item.id: entry.item.type for entry in listed.entries}
@@ -118,7 +122,8 @@ class Reader:
         elif unused := Options(**reading).given:
             raise InputError(f"{unused[0]} is for a table or a folder, not for loose photos")
         else:
-            found = self._loose([items] if isinstance(items, Path | str | bytes) else items, ids)
+            photos: Any = items if isinstance(items, list | tuple) else [items]
+            found = self._loose(photos, ids)
         if embeddings:
             found.garments().save_embeddings(archive)
         by_palette = palette_colors(found.palettes).tolist()

@@ -10,6 +10,7 @@ import numpy as np
 
 from data_builders.errors import InputError
 from data_builders.paths import local_path
+from data_builders.prepared import Prepared
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data import loading, views, words
 from neural_stylist_jax.data.batches import Batcher
@@ -47,10 +48,7 @@ class Setup:
         if self.parent:
             config = inheriting.settings(config, self.parent.manifest)
         recipes.resolve(config)  # Refuses a mistyped setting before any slow work.
-        earlier = begun.data if begun else ""
-        prepared = loading.prepare(
-            config.dataset, config.source, places.data, earlier=earlier, **config.reading
-        )
+        prepared = _prepared(config, places, begun)
         inherited = self.parent.seen_outfits.tolist() if self.parent else []
         self.dataset = dataset = Dataset(prepared, config.fold, inherited)
         if not dataset.split("train"):
@@ -282,6 +280,16 @@ class Setup:
         )
         before, after = (standardized({"batch_stats": stats}, x) for x in self._before_and_after)
         return correction.fit(np.asarray(before), np.asarray(after))
+
+
+def _prepared(config: Config, places: Places, begun: Manifest | None) -> Prepared:
+    where, reading = (config.dataset, config.source, places.data), config.reading
+    if not begun:
+        return loading.prepare(*where, **reading)
+    source = str(local_path(config.source).resolve()) if config.source else ""
+    if (config.dataset, source) == (begun.config.dataset, begun.config.source):
+        return loading.prepare_again(*where, begun.data, **reading)
+    return loading.prepare(*where, earlier=begun.data, **reading)
 
 
 def _suitable_framing(dataset: Dataset, items: np.ndarray) -> str:
