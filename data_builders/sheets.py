@@ -78,11 +78,9 @@ def _formulas(file: io.BytesIO) -> dict[str, list[tuple[int, int]]]:
         return {}
     with zipfile.ZipFile(file) as archive:
         parts = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
-        if not any(
-            re.search(rb"[/:]f>", part) for part in parts
-        ):  # Openpyxl is slow, so only where it is needed.
+        if not any(re.search(rb"[/:]f>", part) for part in parts):
             return {}
-    import openpyxl
+    import openpyxl  # Slow to import and to read with, hence the look above.
 
     return {
         sheet.title: [

@@ -150,11 +150,11 @@ def _rows(path: Path, table: _Table) -> Iterator[Row]:
     for number, raw in table.below:
         where, cells = f"{path}, row {number}", [clean(cell) for cell in raw]
         cells += [""] * (len(header) - len(cells))
-        if not any(cells[len(header) :]) and all(
-            column_name(x) == name for x, name in zip(cells, header, strict=False) if x
-        ):
+        beyond = any(cells[len(header) :])
+        filled = ((cell, name) for cell, name in zip(cells, header, strict=False) if cell)
+        if not beyond and all(column_name(cell) == name for cell, name in filled):
             continue  # A blank row; or the header again, merged or where two exports were joined.
-        if any(cells[len(header) :]) or any(cells[n] for n in unnamed):
+        if beyond or any(cells[n] for n in unnamed):
             raise InputError(
                 f"{where}: more cells than the header names. Quote text that holds the delimiter,"
                 " or give the column a name."

@@ -67,12 +67,14 @@ class Unreadable(InputError):
 
 def encode(photos: Sequence[Photo], encoder: Encoder, cache_dir: Path | None) -> Rows:
     """An `Encoder.row` for each photo. With no `cache_dir`, nothing touches the disk."""
+    if not photos:
+        return Rows(np.empty(0, encoder.row), np.arange(0))
     if cache_dir is None:
         with _all_faults(photos):
             size, workers = _workforce(len(photos))
             chunks = (photos[start : start + size] for start in range(0, len(photos), size))
             parts = [rows for _, rows in _run(chunks, encoder, workers)]
-        return Rows(np.concatenate([np.empty(0, encoder.row), *parts]), np.arange(len(photos)))
+        return Rows(np.concatenate(parts), np.arange(len(photos)))
     recipe = f"{encoder.identity} {encoder.preprocessing}"
     cache = Cache(cache_dir / "features", recipe, encoder.row)
     digests, written = [photo.digest for photo in photos], set[str]()

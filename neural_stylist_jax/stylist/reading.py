@@ -162,18 +162,21 @@ class Reader:
             raise InputError(f"{len(given)} photos need as many ids, not {len(ids)}")
         entries, photos = [], []
         for n, part in enumerate(given):
-            kind, source = part if isinstance(part, tuple | list) and len(part) == 2 else ("", part)
-            kind, is_path = type_name(kind), isinstance(source, str | os.PathLike)
-            name = str(ids[n] if len(ids) else source if is_path else f"{kind or 'photo'}-{n + 1}")
+            is_pair = isinstance(part, tuple | list) and len(part) == 2
+            typed: Any = part if is_pair else ("", part)
+            kind, source = type_name(typed[0]), typed[1]
             if isinstance(source, numbers.Real):
                 raise InputError(f"{source} is no photo. An id needs the items that it comes from.")
+            is_path = isinstance(source, str | os.PathLike)
+            unnamed = source if is_path else f"{kind or 'photo'}-{n + 1}"
+            name = str(ids[n] if len(ids) else unnamed)
             self._check_type(kind, name)
-            file: Path | bytes
-            if isinstance(source, str | os.PathLike):
-                photos.append(Photo.from_path(file := local_path(source)))
-            else:
-                photos.append(Photo.from_bytes(file := images.to_bytes(source, name), name))
-            entries.append(Entry(name, kind, file, photos[-1].digest, owned=True))
+            file = local_path(source) if is_path else images.to_bytes(source, name)
+            photo = (
+                Photo.from_path(file) if isinstance(file, Path) else Photo.from_bytes(file, name)
+            )
+            photos.append(photo)
+            entries.append(Entry(name, kind, file, photo.digest, owned=True))
         return self._encoded(entries, encode(photos, self.run.encoder, None))
 
     def _encoded(self, entries: list[Entry], rows: Rows) -> Catalog:
