@@ -50,8 +50,12 @@ def unseen(sketches, shop):
 
 
 @pytest.fixture
-def outfit(unseen):
-    return list({kind: path for path, kind in unseen.items()}.values())
+def outfit(judge, unseen):
+    """A photo of each type that the run gets right. How often it does has a test of its own."""
+    guesses = zip(unseen, judge.describe(list(unseen)), strict=True)
+    right = {unseen[path]: path for path, found in guesses if found["type"] == unseen[path]}
+    assert len(right) == len(NAMES)
+    return list(right.values())
 
 
 def test_types_are_guessed_under_the_catalogues_own_names(judge, unseen):

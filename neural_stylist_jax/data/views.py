@@ -14,8 +14,8 @@ from neural_stylist_jax.data.encoding import Photo
 __all__ = ["Views", "can_be_cut_out", "evenly", "for_training", "restaged"]
 
 _GLANCE = 64  # Photos that tell what kind a catalogue has.
-_OWN_VIEW = 0.25  # How often an item that has a view is shown in it.
-_BORROWED = 0.6  # How often any other item is shifted as restaging shifted some item.
+_OWN_VIEW = 0.15  # How often an item that has a view is shown in it.
+_BORROWED = 0.3  # How often any other item is shifted as restaging shifted some item.
 
 
 def _shuffled(dataset: Dataset, items: np.ndarray) -> list[int]:
