@@ -60,11 +60,8 @@ def from_files(
 
 
 def _fault(item: str, name: str, data: bytes) -> LeftOut | None:
-    try:
-        images.decode(data, name, side=64)
-    except InputError as error:
-        return LeftOut("item", item, "unreadable photo", str(error))
-    return None
+    cause = images.fault(data, name)
+    return LeftOut("item", item, "unreadable photo", cause) if cause else None
 
 
 def _unreadable(release: Release) -> list[LeftOut]:
@@ -80,8 +77,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     Data is stored under a fingerprint of all that was read, photos included, so a changed
     source never meets stale data and two sources never share a folder. `earlier` is the
     fingerprint that a run was begun on: photos that have arrived or been mended since are
-    left out again, if
-    that is all that changed.
+    left out again, if that is all that changed.
     """
 
     VERSION = tfds.core.Version(f"{FORMAT}.0.0")

@@ -14,7 +14,7 @@ from PIL import Image, ImageCms, ImageOps
 from data_builders.errors import InputError
 from data_builders.limits import MAX_PIXELS
 
-__all__ = ["SUFFIXES", "decode", "digest", "is_photo", "read_bytes", "to_bytes"]
+__all__ = ["SUFFIXES", "decode", "digest", "fault", "is_photo", "read_bytes", "to_bytes"]
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
@@ -149,3 +149,12 @@ def decode(
         return colors
     colors.putalpha(image.getchannel("A"))
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), colors).convert("RGB")
+
+
+def fault(data: bytes, name: str) -> str:
+    """Why a file cannot be decoded, or the empty text."""
+    try:
+        decode(data, name, side=64)
+    except InputError as error:
+        return str(error)
+    return ""

@@ -120,6 +120,13 @@ def shop(sketches, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def source(tmp_path):
+    import small_catalog
+
+    return small_catalog.write(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def run():
     """A run of the default model on `sketches`, as format 1 stored it."""

@@ -139,6 +139,14 @@ def test_unreadable_photos_are_all_listed_or_left_out_and_counted(cli, run, pair
     assert "cut.png: corrupt image" in cli.error(*command, "--skip_missing", "d")
 
 
+def test_serve_leaves_out_a_missing_photo(cli, run, pair, tmp_path, monkeypatch):
+    rows, served = [("a", pair[0], "top"), ("b", "gone.png", "bag")], []
+    write_csv(tmp_path / "items.csv", [("item_id", "image", "type"), *rows])
+    monkeypatch.setattr("neural_stylist_jax.service.app.serve", lambda _, x, *__: served.append(x))
+    cli("serve", f"--workdir={run}", f"--items={tmp_path / 'items.csv'}", "--skip_missing")
+    assert list(served[0].number) == ["a"]
+
+
 def test_a_filter_that_matches_nothing_says_so(items, capsys):
     with pytest.raises(InputError, match="no item has stock 'yess'. Near: yes"):
         items.where(stock="yess")

@@ -10,7 +10,7 @@ from absl import flags
 from data_builders.errors import InputError, unknown
 from neural_stylist_jax.runs.config import READING_ITEMS, Config, Places
 
-__all__ = ["COMMANDS", "check", "config", "define", "parse", "places", "usage"]
+__all__ = ["COMMANDS", "check", "config", "define", "named", "parse", "places", "usage"]
 
 _SETTINGS = [field.name for field in dataclasses.fields(Config)]
 _READING = " ".join(READING_ITEMS)
@@ -208,8 +208,12 @@ def usage(values: flags.FlagValues, command: str = "") -> str:
     return "\n".join(lines)
 
 
+def named(values: flags.FlagValues, names: Sequence[str]) -> dict[str, Any]:
+    return {name: values[name].value for name in names}
+
+
 def config(values: flags.FlagValues) -> Config:
-    given: dict[str, Any] = {name: values[name].value for name in _SETTINGS}
+    given = named(values, _SETTINGS)
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     return Config(**given)
 

@@ -1,7 +1,5 @@
 """`prepare`, `train` and `evaluate`. Each imports only what it needs."""
 
-from typing import Any
-
 from absl.flags import FlagValues
 
 from neural_stylist_jax.cli import flags, printing
@@ -14,15 +12,11 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     {"prepare": _prepare, "train": _train, "evaluate": _evaluate}[name](values)
 
 
-def _data_options(values: FlagValues) -> dict[str, Any]:
-    return {name: values[name].value for name in READING}
-
-
 def _prepare(values: FlagValues) -> None:
     from neural_stylist_jax.data import loading
 
     dataset = loading.load(
-        values.dataset, values.source, flags.places(values).data, **_data_options(values)
+        values.dataset, values.source, flags.places(values).data, **flags.named(values, READING)
     )
     printing.emit(loading.summary(dataset), values.json, printing.prepared)
 
@@ -56,7 +50,6 @@ def _evaluate(values: FlagValues) -> None:
         "predictions",
         "source",
     )
-    options: dict[str, Any] = {name: values[name].value for name in names}
     result = evaluate(
         values.workdir,
         dataset=values.dataset if values["dataset"].present else "",
@@ -64,7 +57,6 @@ def _evaluate(values: FlagValues) -> None:
         negatives=values.negatives or "all",
         type_map=dict(name_values("type_map", values.type_map)),
         places=flags.places(values),
-        **options,
-        **_data_options(values),
+        **flags.named(values, (*names, *READING)),
     )
     printing.emit(result, values.json, printing.metrics)

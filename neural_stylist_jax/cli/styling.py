@@ -33,13 +33,9 @@ _PRINTERS = {
 Outfits = Mapping[str, Sequence[Any]]
 
 
-def _reading(values: FlagValues) -> dict[str, Any]:
-    return {name: values[name].value for name in READING_ITEMS}
-
-
 def _listings(stylist: Stylist, values: FlagValues) -> dict[str, Listing]:
     """By flag. Beside a catalogue, a wardrobe shares only `skip_missing`."""
-    found, options = {}, Options(**_reading(values))
+    found, options = {}, Options(**flags.named(values, READING_ITEMS))
     for flag in ("items", "wardrobe"):
         if path := values[flag].value:
             found[flag] = listing = listings.read(path, stylist.run, options)
@@ -120,7 +116,9 @@ def _describe(stylist: Stylist, values: FlagValues, rest: list[str]) -> None:
     if bool(values.items) == bool(rest):
         raise InputError("describe needs either --items, a folder or a table, or some photos")
     given = values.items or [_part(text, None) for text in rest]
-    for result in stylist.describe(given, embeddings=values.embeddings, **_reading(values)):
+    for result in stylist.describe(
+        given, embeddings=values.embeddings, **flags.named(values, READING_ITEMS)
+    ):
         printing.emit(result, values.json, printing.appearance)
 
 

@@ -36,7 +36,7 @@ class Dataset:
 
     def __init__(self, prepared: "Prepared", fold: int = -1, trained: Iterable[int] = ()):
         """Copies of a training outfit, or of one whose key is in `trained`, test nothing."""
-        self.stored, self._photo = prepared, {item.id: item.photo for item in prepared.items}
+        self.stored, self.photo_of = prepared, {item.id: item.photo for item in prepared.items}
         if fold >= 0:
             prepared = _folded(prepared, fold)
         self._known = {*trained, *self._training_keys(prepared)}
@@ -61,7 +61,7 @@ class Dataset:
 
     def key(self, outfit: Iterable[str]) -> int:
         """64 bits that are equal for outfits of the same photos."""
-        return sum(int(photo[:16], 16) for photo in {self._photo[i] for i in outfit}) % 2**64
+        return sum(int(photo[:16], 16) for photo in {self.photo_of[i] for i in outfit}) % 2**64
 
     def _training_keys(self, prepared: "Prepared") -> list[int]:
         return [self.key(outfit.items) for outfit in prepared.outfits if outfit.split == "train"]

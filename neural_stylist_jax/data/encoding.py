@@ -104,14 +104,8 @@ def _check_writable(cache: Cache, missing: int) -> None:
 
 def undecodable(photos: Iterable[Photo]) -> dict[str, str]:
     """By digest, what is wrong with each photo that cannot be decoded."""
-    faults = {}
-    for photo in photos:
-        data = photo.read()
-        try:
-            images.decode(data, photo.name, side=64)
-        except InputError as error:
-            faults[photo.digest] = str(error)
-    return faults
+    faults = {photo.digest: images.fault(photo.read(), photo.name) for photo in photos}
+    return {digest: fault for digest, fault in faults.items() if fault}
 
 
 @contextlib.contextmanager

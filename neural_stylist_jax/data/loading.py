@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 __all__ = ["encode_items", "load", "losses", "prepare", "prepare_again", "summary"]
 
 
-def load(dataset: str, source: str, data_dir: Path, *, fold: int = -1, **options: Any) -> Dataset:
+def load(dataset: str, source: str, data_dir: Path, **options: Any) -> Dataset:
     """Prepares the data if need be, and opens it. `options` are those of `make_builder`."""
-    return Dataset(prepare(dataset, source, data_dir, **options), fold)
+    return Dataset(prepare(dataset, source, data_dir, **options))
 
 
 def prepare(dataset: str, source: str, data_dir: Path, **options: Any) -> "Prepared":
@@ -73,12 +73,11 @@ def losses(dataset: Dataset, copied_questions: int = 0) -> dict[str, int]:
 
 def _shared_with_training(dataset: Dataset) -> dict[str, dict[str, int]]:
     """For each other split: how many of its outfits and distinct photos training has too."""
-    photo = {item.id: item.photo for item in dataset.items}
     keys: dict[str, list[int]] = collections.defaultdict(list)
     photos: dict[str, set[str]] = collections.defaultdict(set)
     for outfit in dataset.stored.outfits:
         keys[outfit.split].append(dataset.key(outfit.items))
-        photos[outfit.split].update(photo[item] for item in outfit.items)
+        photos[outfit.split].update(dataset.photo_of[item] for item in outfit.items)
     trained = set(keys.pop("train", ()))
     return {
         split: {

@@ -61,14 +61,12 @@ class Recognizer(NamedTuple):
         last_level = np.concatenate([features, views.rows.take("inputs")])[:, -spec.widths[-1] :]
         types = np.concatenate([photos.types, views.types])
         empty = np.bincount(photos.rows.take("empty"), minlength=len(emptiness.KINDS))
-        least_lead = 0.0
-        if phrases:  # The tower may doubt a catalogue's whole kind, such as drawings.
-            least_lead = min(0, np.percentile(phrases.match(features).lead, 1) - _SLACK)
+        matches, least_lead = phrases.match(last_level) if phrases else None, 0.0
+        if matches:  # The tower may doubt a catalogue's whole kind, such as drawings.
+            least_lead = min(0, np.percentile(matches.lead[: len(features)], 1) - _SLACK)
         return cls(
             collect_references(scorer, features, photos.types),
-            TypeGuesser.fit(
-                last_level, types, spec.types, phrases.match(last_level) if phrases else None
-            ),
+            TypeGuesser.fit(last_level, types, spec.types, matches),
             empty < _COMMON * len(features),
             np.array(least_lead, np.float32),
             phrases,

@@ -114,11 +114,11 @@ class Manifest:
         model = recipes.make_model(self.config, spec)
         return Network(model, self.config.corrects_staging)
 
-    def type_numbers(self, names: Sequence[str], where: str = "") -> np.ndarray:
+    def type_numbers(self, names: Sequence[str]) -> np.ndarray:
         number = {name: n for n, name in enumerate(self.types)}
         for name in names:
             if name not in number:
-                raise unknown("type", name, self.types, where)
+                raise unknown("type", name, self.types)
         return np.array([number[name] for name in names], np.int32)
 
     def group_numbers(self, names: Iterable[str]) -> np.ndarray:

@@ -191,17 +191,17 @@ class Catalog:
     def _having(self, column: str, values: Iterable[Any]) -> np.ndarray:
         cells, allowed = self.columns[column], [clean(value).casefold() for value in values]
         found = np.isin(cells, allowed)
-        if found.any() and len(allowed) == 1:
+        matched = set(cells[found])
+        absent = [value for value in allowed if value not in matched]
+        if matched and not absent:
             return found
         present = sorted(set(cells) - {""})
-        absent = [value for value in allowed if value not in cells[found]]
         near = [x for value in absent[:5] for x in difflib.get_close_matches(value, present[:5000])]
         hint = f"Near: {some(near)}" if near else f"Its values: {some(present)}"
         problem = f"no item has {column} {some(list(map(repr, absent)))}. {hint}."
-        if not found.any():
+        if not matched:
             raise InputError(problem)
-        if absent:
-            note("where", problem)
+        note("where", problem)
         return found
 
     def public(self, columns: Collection[str]) -> "Catalog":
