@@ -16,7 +16,8 @@ from PIL import Image
 from scipy import ndimage
 
 # Set before JAX is imported. Subprocesses inherit them, and share what has been compiled.
-os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.setdefault("JAX_PLATFORMS", "cpu")  # With `cuda`, the tests run on a GPU,
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # which their processes share.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 _SCRATCH = tempfile.TemporaryDirectory()

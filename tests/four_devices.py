@@ -49,5 +49,6 @@ def main(source):
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 4)
     main(sys.argv[1])

@@ -40,13 +40,12 @@ def test_activations_match_pytorch(name):
         np.testing.assert_allclose(level[:: len(level) // 16], reference, atol=2e-4)
 
 
-def test_siglip_in_bfloat16_stays_close():
-    source = published("siglip")
-    exact, rounded = (
-        levels(BACKBONES["siglip"](x), source, PIXELS) for x in ("float32", "bfloat16")
-    )
+@pytest.mark.parametrize(("name", "error"), [("siglip", 0.01), ("resnet50", 0.03)])
+def test_bfloat16_stays_close(name, error):
+    source = published(name)
+    exact, rounded = (levels(BACKBONES[name](x), source, PIXELS) for x in ("float32", "bfloat16"))
     for a, b in zip(exact, rounded, strict=True):
-        assert 0 < np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
+        assert 0 < np.linalg.norm(a - b) < error * np.linalg.norm(a)
 
 
 def test_the_text_tower_matches_pytorch():

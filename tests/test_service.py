@@ -10,7 +10,6 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
 from pytest import approx
 
 from neural_stylist_jax import Catalog
@@ -218,6 +217,8 @@ def test_the_queue_is_bounded(client, stylist, monkeypatch, bad_outfits):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
 def test_the_page_on_a_phone(client, shop, bad_outfits):
+    from playwright.sync_api import expect, sync_playwright  # Only needed where Chromium is.
+
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -182,10 +182,8 @@ def test_two_hosts_of_two_devices_match_one_process_and_open_on_one_device(place
         f"--coordinator={address}",
         "--processes=2",
     )
-    hosts = [
-        program("train", *flags, f"--process_id={n}", env={"JAX_NUM_CPU_DEVICES": "2"})
-        for n in range(2)
-    ]
+    virtual = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    hosts = [program("train", *flags, f"--process_id={n}", env=virtual) for n in range(2)]
     try:
         outputs = [host.communicate(timeout=300) for host in hosts]
     finally:

@@ -62,5 +62,7 @@ class Backbone(Pretrained):
     ) -> Float[Array, "images features"]:
         x = (pixels / 255 - jnp.array([[[self.mean]]])) / jnp.array([[[self.std]]])
         maps = self.levels(x.astype(self.dtype), present, train)
+        # On a CPU, JAX 0.11 fuses a bfloat16 map into its mean wrongly, and gives NaN.
+        maps = jax.lax.optimization_barrier(maps)
         pooled = [m.reshape(len(m), -1, m.shape[-1]).mean(1, dtype=jnp.float32) for m in maps]
         return jnp.concatenate(pooled, -1)

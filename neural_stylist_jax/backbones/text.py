@@ -16,6 +16,7 @@ from data_builders.errors import InputError
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.backbones.base import Pretrained
 from neural_stylist_jax.backbones.transformer import WIDTH, dense, layers
+from neural_stylist_jax.layers.precision import exact
 
 __all__ = ["TextEncoder", "TextTower"]
 
@@ -65,7 +66,7 @@ class TextEncoder:
     @functools.cached_property
     def _apply(self) -> Any:
         variables = weights.on_device(weights.load(self.tower, self.source), self.tower.dtype)
-        return functools.partial(jax.jit(self.tower.apply), variables)
+        return functools.partial(jax.jit(exact(self.tower.apply)), variables)
 
     def tokens(self, phrases: Sequence[str]) -> np.ndarray:
         """Lower case without punctuation, as the tower was trained."""

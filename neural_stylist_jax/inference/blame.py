@@ -14,6 +14,7 @@ from neural_stylist_jax.inference.batching import over_outfits
 from neural_stylist_jax.inference.scoring import Embedded, Scorer, judge
 from neural_stylist_jax.inference.stand_ins import Chosen, StandIns
 from neural_stylist_jax.layers.pairs import pair_mask
+from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.models.network import Network
 
 __all__ = ["FACTORS", "RULES", "blame", "factors", "integrated", "pair_blame"]
@@ -31,6 +32,7 @@ FACTORS = {
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
+@exact
 def _gains(
     network: Network,
     aspect: str,
@@ -59,6 +61,7 @@ def _gains(
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
+@exact
 def _printed(
     network: Network,
     aspect: str,

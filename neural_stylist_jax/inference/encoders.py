@@ -12,11 +12,13 @@ from neural_stylist_jax.data.encoding import Encoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.inference.batching import in_chunks
+from neural_stylist_jax.layers.precision import exact
 
 __all__ = ["make_encoder"]
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _features(backbone: Backbone, variables: Any, pixels: jax.Array) -> jax.Array:
     return backbone.apply(variables, pixels)  # type: ignore[return-value]
 

@@ -12,6 +12,7 @@ from data_builders.errors import InputError, unknown
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.batching import in_chunks, over_outfits
+from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.losses.objective import Verdict
 from neural_stylist_jax.models import PairModel
 from neural_stylist_jax.models.network import Network
@@ -42,16 +43,19 @@ def judge(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _embed(network: Network, variables: Any, features: Array, palettes: Array, types: Array) -> Any:
     return network.apply(variables, features, palettes, types, method="embed")
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _logits(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict[str, Array]:
     return {aspect: v.logits for aspect, v in judge(network, variables, worn, mask).items()}
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
+@exact
 def _affinity(
     network: Network,
     aspect: str,

@@ -18,6 +18,7 @@ from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.inference.batching import in_chunks
 from neural_stylist_jax.inference.scoring import CHUNK, Embedded, Scorer
 from neural_stylist_jax.layers.norms import unit
+from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.models.network import Network
 
 __all__ = ["Familiarity", "References", "collect_references"]
@@ -39,6 +40,7 @@ class References(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _as_photos(network: Network, variables: Any, features: Array) -> Array:
     """Points that lie apart where the staging or the garment differs."""
     photos: Any = network.apply(variables, features.astype(jnp.float32), method="standardized")
@@ -46,6 +48,7 @@ def _as_photos(network: Network, variables: Any, features: Array) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _as_garments(network: Network, variables: Any, features: Array) -> Array:
     """Unit vectors of the two deepest levels, with the staging taken out."""
     photos = network.apply(variables, features.astype(jnp.float32), method="standardized")
@@ -54,6 +57,7 @@ def _as_garments(network: Network, variables: Any, features: Array) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=2)
+@exact
 def _distances(points: Array, known: Array, count: int) -> Array:
     """[points, count]: to the nearest of the known points."""
     closeness = 2 * points @ known.T - jnp.square(known).sum(1)[None]
@@ -62,6 +66,7 @@ def _distances(points: Array, known: Array, count: int) -> Array:
 
 
 @jax.jit
+@exact
 def _neighbors_mean(garments: Array, types: Array, known: Array, references: References) -> Array:
     # Other types count only for a type that has no references.
     cosines = garments @ known.T - 2 * (types[:, None] != references.types[None])
