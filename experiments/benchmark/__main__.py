@@ -25,7 +25,7 @@ from experiments.benchmark import inputs
 _ALL = "encode", "python", "cli", "http", "finetune", "scaling", "prepare", "source"
 _CASES = flags.DEFINE_list("cases", list(_ALL), "What to time.")
 _TORCH = flags.DEFINE_string(
-    "torch_python", sys.executable, "A Python that has torch and torchvision."
+    "torch_python", sys.executable, "A Python that has torchvision and transformers."
 )
 _SOURCE = flags.DEFINE_string(
     "source", "", "A real catalogue, to fine-tune on and to time from raw files to a run."

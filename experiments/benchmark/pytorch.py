@@ -1,61 +1,115 @@
-"""The baseline: torchvision's ResNet-50, channels-last; on a GPU, bf16 under torch.compile.
+"""The baselines: torchvision's ResNet-50, channels-last, and transformers' SigLIP.
 
-Its input is already on the device. It runs as a script, so it can have its own environment.
+On a GPU both run in bfloat16 under torch.compile. This is a script, so that it can have its own
+environment. Weights are random.
 """
 
 import importlib.util
 import json
+import os
 import sys
 import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+if not all(map(importlib.util.find_spec, ("torchvision", "transformers"))):
+    print(json.dumps(["PyTorch", "", "", "torchvision or transformers is not installed"]))
+    sys.exit()
+
+import torch
+import torchvision
+import transformers
+
+GPU = torch.cuda.is_available()
+DEVICE = "cuda" if GPU else "cpu"
 
 
-def main(case: str) -> None:
-    import torch
-    import torchvision
+class _Files:
+    def __init__(self, folder: Path):
+        self.paths = sorted(folder.glob("*.jpg"))
 
-    gpu, training = torch.cuda.is_available(), case == "finetune"
-    device, size = (
-        "cuda" if gpu else "cpu",
-        (120 if training else 512) if gpu else (30 if training else 4),
-    )
-    model = (
-        torchvision.models.resnet50().to(device, memory_format=torch.channels_last).train(training)
-    )
-    optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
-    forward = torch.compile(model) if gpu else model
-    images = torch.randn(size, 3, 224, 224, device=device).to(memory_format=torch.channels_last)
+    def __len__(self) -> int:
+        return len(self.paths)
 
-    def seconds(steps: int) -> float:
-        start = time.perf_counter()
-        for _ in range(steps):
-            with (
-                torch.autocast(device, torch.bfloat16, enabled=gpu),
-                torch.inference_mode(not training),
-            ):
-                loss = forward(images).square().mean()
-            if training:
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-        loss.item()
-        return (time.perf_counter() - start) / steps
+    def __getitem__(self, n: int) -> Any:
+        image = Image.open(self.paths[n]).convert("RGB").resize((224, 224))
+        return torchvision.transforms.functional.pil_to_tensor(image)
 
-    cold, warm = seconds(1), seconds(3 if training and not gpu else 50)
-    note = f"{size / warm / 5:,.1f} labelled outfits/s at five images each" if training else ""
+
+def _row(label: str, cold: str, rate: float, note: str = "") -> None:
     print(
-        json.dumps(
-            [
-                f"PyTorch {torch.__version__}, {size} images a step",
-                f"{cold:.1f} s",
-                f"{size / warm:,.1f} images/s",
-                note,
-            ]
-        )
+        json.dumps([f"PyTorch {torch.__version__}, {label}", cold, f"{rate:,.1f} images/s", note])
     )
+
+
+def _normalized(pixels: Any) -> Any:
+    return (pixels.to(DEVICE, non_blocking=True) / 127.5 - 1).to(memory_format=torch.channels_last)
+
+
+def _random_images(count: int) -> Any:
+    return _normalized(torch.randint(256, (count, 3, 224, 224), dtype=torch.uint8))
+
+
+def _seconds(work: Callable[[Any], Any], batches: Iterable[Any]) -> float:
+    start = time.perf_counter()
+    results = [work(batch) for batch in batches]
+    results[-1].item()
+    return time.perf_counter() - start
+
+
+def _compiled(model: Any) -> Any:
+    model = model.to(DEVICE, memory_format=torch.channels_last)
+    return torch.compile(model) if GPU else model
+
+
+def _time_encoder(name: str, model: Any, dtype: Any, shop: Path) -> None:
+    size, repeats = (256, 30) if GPU else (4, 20)
+    forward, images = _compiled(model.eval().to(dtype)), _random_images(size)
+
+    @torch.inference_mode()
+    def features(batch: Any) -> Any:
+        output = forward(batch.to(dtype))
+        return getattr(output, "pooler_output", output).mean()
+
+    cold = _seconds(features, [images])
+    rate = size * repeats / _seconds(features, [images] * repeats)
+    _row(f"{name}, already on the device", f"{cold:.1f} s", rate)
+    loader = torch.utils.data.DataLoader(
+        _Files(shop), size, num_workers=os.cpu_count(), pin_memory=GPU, drop_last=True
+    )
+    seconds = _seconds(lambda pixels: features(_normalized(pixels)), loader)
+    _row(f"{name}, from JPEG files", "", size * len(loader) / seconds)
+
+
+def encode(shop: Path) -> None:
+    siglip = transformers.SiglipVisionModel(transformers.SiglipVisionConfig())
+    _time_encoder("siglip", siglip, torch.bfloat16, shop)
+    dtype = torch.bfloat16 if GPU else torch.float32
+    _time_encoder("resnet50", torchvision.models.resnet50(), dtype, shop)
+
+
+def finetune(shop: Path) -> None:
+    size, repeats = (120, 50) if GPU else (30, 3)
+    model, images = _compiled(torchvision.models.resnet50()), _random_images(size)
+    optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
+
+    def step(batch: Any) -> Any:
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=GPU):
+            loss = model(batch).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    cold = _seconds(step, [images] * (3 if GPU else 1))
+    rate = size * repeats / _seconds(step, [images] * repeats)
+    note = f"{rate / 5:,.1f} labelled outfits/s at five images each"
+    _row(f"{size} images a step", f"{cold:.1f} s", rate, note)
 
 
 if __name__ == "__main__":
-    if importlib.util.find_spec("torchvision"):
-        main(sys.argv[1])
-    else:
-        print(json.dumps(["PyTorch", "", "", "torchvision is not installed"]))
+    torch.backends.cudnn.benchmark = True
+    {"encode": encode, "finetune": finetune}[sys.argv[1]](Path(sys.argv[2]))

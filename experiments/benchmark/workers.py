@@ -2,7 +2,6 @@
 
 import base64
 import collections
-import functools
 import itertools
 import multiprocessing
 import sys
@@ -20,7 +19,6 @@ import urllib3
 
 from data_builders import images
 from experiments.benchmark.timing import latency, profile, row, seconds
-from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
@@ -47,14 +45,27 @@ def encode(shop: Path, scale: float) -> None:
         }
         for label, work in host.items():
             row(label, "", f"{len(photos) / seconds(work):,.0f} images/s")
-    for name in ("siglip", "resnet50"):
-        backbone = recipes.make_backbone(recipes.resolve(Config(backbone=name)))
-        encoder = make_encoder(backbone, weights.pin(backbone.weights), Preprocessing())
-        some = photos if name == "resnet50" else photos[: len(photos) // 4]
-        cold, warm = (
-            seconds(functools.partial(encoding.encode, p, encoder, None)) for p in (some[:64], some)
-        )
-        row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(some) / warm:,.1f} images/s")
+    on_cpu = jax.default_backend() == "cpu"
+    _time_encoder("siglip", photos[: len(photos) // 4] if on_cpu else photos)
+    _time_encoder("resnet50", photos)
+
+
+def _time_encoder(name: str, photos: list[encoding.Photo]) -> None:
+    backbone = recipes.make_backbone(recipes.resolve(Config(backbone=name)))
+    rng = np.random.default_rng(0)
+    shapes = jax.eval_shape(backbone.init, jax.random.key(0), backbone.example)
+
+    def random(path: tuple[Any, ...], x: jax.ShapeDtypeStruct) -> np.ndarray:
+        if path[-1].key in ("scale", "var"):
+            return np.ones(x.shape, np.float32)
+        return 0.02 * rng.standard_normal(x.shape, np.float32)
+
+    encoder = make_encoder(backbone, jax.tree.map_with_path(random, shapes), Preprocessing())
+    pixels = rng.integers(256, size=(len(photos), 224, 224, 3), dtype=np.uint8)
+    cold, warm = (seconds(lambda: encoder.apply(pixels)) for _ in range(2))
+    row(f"{name}, from the host's memory", f"{cold:.1f} s", f"{len(pixels) / warm:,.1f} images/s")
+    cold, warm = (seconds(lambda: encoding.encode(photos, encoder, None)) for _ in range(2))
+    row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(photos) / warm:,.1f} images/s")
 
 
 def finetune(shop: Path, scale: float, source: str) -> None:
