@@ -9,7 +9,7 @@ from data_builders.errors import InputError, unknown
 if TYPE_CHECKING:
     from data_builders.builder import OutfitBuilder
 
-__all__ = ["BUILDERS", "InputError", "make_builder"]
+__all__ = ["BUILDERS", "InputError", "builder_class", "make_builder", "register"]
 
 # Name to a class, or to `module:class` so that TFDS is imported late. A plugin adds its own.
 BUILDERS: dict[str, Any] = {
@@ -22,22 +22,26 @@ BUILDERS: dict[str, Any] = {
 }
 
 
-def make_builder(
-    dataset: str,
-    source: Path | str = "",
-    *,
-    data_dir: Path | str,
-    earlier: str = "",
-    **options: Any,
-) -> "OutfitBuilder":
-    """The TFDS builder for `name` or `name/config`, having read `source`.
-
-    `options` are the fields of `options.Options`. For `earlier`, see `OutfitBuilder`.
-    """
-    name, _, config = dataset.partition("/")
+def builder_class(name: str) -> type["OutfitBuilder"]:
     if name not in BUILDERS:
         raise unknown("data set", name, BUILDERS)
-    cls = (
-        pkgutil.resolve_name(BUILDERS[name]) if isinstance(BUILDERS[name], str) else BUILDERS[name]
-    )
-    return cls(source, data_dir=data_dir, config=config, earlier=earlier, **options)
+    entry = BUILDERS[name]
+    return pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
+
+
+def register() -> None:
+    """Makes the names known to `tfds.builder` and `tfds.data_source`."""
+    for name in BUILDERS:
+        builder_class(name)
+
+
+def make_builder(dataset: str, source: Path | str = "", **options: Any) -> "OutfitBuilder":
+    """The TFDS builder for `name` or `name/config`, having read `source`.
+
+    `options` are those of `OutfitBuilder`.
+    """
+    name, _, config = dataset.partition("/")
+    cls = builder_class(name)
+    if cls.LAYOUT and not source:
+        raise cls.misses(Path(), "--source")
+    return cls(source, config=config, **options)

@@ -1,4 +1,4 @@
-"""The TFDS schema, and the base class that checks a release and writes it in that schema."""
+"""The base class of builders: it checks a release, and writes it as a TFDS data set."""
 
 import contextlib
 import dataclasses
@@ -6,32 +6,30 @@ import functools
 import hashlib
 import itertools
 import json
+import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import joblib
-import numpy as np
 import tensorflow_datasets as tfds
 from filelock import FileLock
 from tqdm import tqdm
 
-from data_builders import images, splitting
+from data_builders import images, shards, splitting
 from data_builders.errors import InputError, unknown
 from data_builders.limits import MAX_TYPES
 from data_builders.messages import listing, note
 from data_builders.options import Options
+from data_builders.outfit_source import OutfitSource
 from data_builders.paths import local_path
-from data_builders.prepared import FORMAT, find_prepared, open_prepared, read_left_out
-from data_builders.records import Item, LeftOut, Outfit, Question, Release
+from data_builders.prepared import ATTRIBUTES, FORMAT, find_prepared, open_prepared, read_left_out
+from data_builders.records import LeftOut, Release
 
 __all__ = ["OutfitBuilder", "config", "from_files"]
 
-_LISTS = ("items", "candidates")
-_TEXTS = sorted({*Item._fields, *Outfit._fields, *Question._fields} - set(_LISTS))
-_BLANK = {**dict.fromkeys(_TEXTS, ""), **dict.fromkeys(_LISTS, ()), "image": b""}
-_SHARD_BYTES = 128 << 20  # TFDS holds a shard in memory while it writes it.
+_ARRAY_RECORD = tfds.core.FileFormat.ARRAY_RECORD
 
 
 def config(name: str, description: str) -> tfds.core.BuilderConfig:
@@ -75,9 +73,11 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     """A builder says how to `read` its release; its docstring is the description.
 
     Data is stored under a fingerprint of all that was read, photos included, so a changed
-    source never meets stale data and two sources never share a folder. `earlier` is the
-    fingerprint that a run was begun on: photos that have arrived or been mended since are
-    left out again, if that is all that changed.
+    source never meets stale data and two sources never share a folder. Without a `source`, it
+    is read from TFDS's `manual_dir` when the data set is prepared.
+
+    `earlier` is the fingerprint that a run was begun on: photos that have arrived or been mended
+    since are left out again, if that is all that changed. `options` are the fields of `Options`.
     """
 
     VERSION = tfds.core.Version(f"{FORMAT}.0.0")
@@ -91,44 +91,66 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         self,
         source: Path | str = "",
         *,
-        data_dir: Path | str,
-        config: str = "",
+        data_dir: Path | str | None = None,
+        config: str | tfds.core.BuilderConfig | None = None,
+        version: str | tfds.core.Version | None = None,
+        file_format: str | tfds.core.FileFormat | None = None,
         earlier: str = "",
         **options: Any,
     ):
-        names = [option.name for option in self.BUILDER_CONFIGS]
-        if config and config not in names:
-            raise unknown(f"{self.name} config", config, names)
-        self.variant, self.options = config or next(iter(names), ""), Options(**options)
+        self.variant, self.options = self._variant(config), Options(**options)
         for name in self.options.given:
             if name not in (*self.OPTIONS, "skip_missing", "disjoint"):
                 raise InputError(f"--dataset={self.name} does not use --{name}")
-        self.source, self.root = local_path(source), local_path(data_dir)
+        self.source = local_path(source)
+        self.root = local_path(data_dir or tfds.core.constants.get_default_data_dir())
         self.strict = self.STRICT and not self.options.skip_missing
-        if self.LAYOUT and not (source and self.source.is_dir()):
-            raise self.wrong_source("that folder" if source else "--source")
-        whole, missing, self._sizes = self._identify(self.read())
-        self.release, self.fingerprint = self._settle(whole, missing)
-        if earlier and earlier != self.fingerprint:
-            self._return_to(earlier, whole)
-        super().__init__(
-            data_dir=self.root / self.fingerprint,
-            config=self.variant or None,
-            file_format="array_record",
-        )
+        self._awaits_source = bool(self.LAYOUT and not source)
+        stored_as = tfds.core.FileFormat.from_value(file_format or _ARRAY_RECORD)
+        folder = self.root if stored_as == _ARRAY_RECORD else self.root / stored_as.value
+        if not self._awaits_source:
+            self._read_source(earlier)
+            folder /= self.fingerprint
+        chosen = {"config": self.variant or None, "version": version, "file_format": stored_as}
+        super().__init__(data_dir=folder, **chosen)
+        # From these, TFDS makes a builder again when it is unpickled.
+        self._original_state: dict[str, Any] = {"source": source, "data_dir": self.root}
+        self._original_state |= chosen | options
 
     def read(self) -> Release:
         raise NotImplementedError
 
-    def wrong_source(self, missing: str) -> InputError:
+    @classmethod
+    def misses(cls, source: Path, missing: str) -> InputError:
         return InputError(
-            f"{self.source} is not a {self.name} source. Missing: {missing}.\n"
-            f"Expected:\n{self.LAYOUT}\n{self.MANUAL_DOWNLOAD_INSTRUCTIONS or ''}".rstrip()
+            f"{source} is not a {cls.name} source. Missing: {missing}.\n"
+            f"Expected:\n{cls.LAYOUT}\n{cls.MANUAL_DOWNLOAD_INSTRUCTIONS or ''}".rstrip()
         )
+
+    def wrong_source(self, missing: str) -> InputError:
+        return self.misses(self.source, missing)
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not (self.source / name).exists()]:
             raise self.wrong_source(", ".join(missing))
+
+    def _variant(self, config: str | tfds.core.BuilderConfig | None) -> str:
+        """The config's name, or the empty text if the builder has no configs."""
+        names = [option.name for option in self.BUILDER_CONFIGS]
+        if not config:
+            return names[0] if names else ""
+        name = config if isinstance(config, str) else config.name
+        if name not in names:
+            raise unknown(f"{self.name} config", name, names)
+        return name
+
+    def _read_source(self, earlier: str) -> None:
+        if self.LAYOUT and not self.source.is_dir():
+            raise self.wrong_source("that folder")
+        whole, missing, self._sizes = self._identify(self.read())
+        self.release, self.fingerprint = self._settle(whole, missing)
+        if earlier and earlier != self.fingerprint:
+            self._return_to(earlier, whole)
 
     def _identify(self, release: Release) -> tuple[Release, list[LeftOut], dict[str, int]]:
         """Gives each item its photo's digest. Also finds those without, and each photo's size."""
@@ -153,11 +175,11 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
 
     def _settle(self, whole: Release, missing: list[LeftOut]) -> tuple[Release, str]:
         """The release without these items, in splits, and its fingerprint."""
-        release = whole.without({loss.id: loss for loss in missing})
+        release = whole.without({gap.id: gap for gap in missing})
         release = splitting.disjoint(release) if self.options.disjoint else release.with_splits()
         total = hashlib.sha256(f"{self.name}/{self.variant}".encode())
-        parts = release.items, release.outfits, release.questions
-        for record in itertools.chain(*parts, (loss[:3] for loss in release.left_out)):
+        parts = release.items, release.outfits, release.questions, release.attributes.items()
+        for record in itertools.chain(*parts, (gap[:3] for gap in release.left_out)):
             total.update(json.dumps(record).encode())
         return release, total.hexdigest()[:24]
 
@@ -165,11 +187,16 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         if not (folder := find_prepared(self.root, earlier)):
             return
         then = open_prepared(folder)
-        absent = [loss for loss in then.left_out if loss.reason == "no photo"]
-        corrupt = {loss.id: loss for loss in then.left_out if loss.reason == "unreadable photo"}
+        absent = [gap for gap in then.left_out if gap.reason == "no photo"]
+        corrupt = {gap.id: gap for gap in then.left_out if gap.reason == "unreadable photo"}
         now = self._settle(whole, absent)[0].without(corrupt)
-        was = then.items, set(then.outfits), then.questions
-        if (absent or corrupt) and (now.items, set(now.outfits), now.questions) == was:
+        was = then.items, set(then.outfits), then.questions, then.attributes
+        if (absent or corrupt) and (
+            now.items,
+            set(now.outfits),
+            now.questions,
+            now.attributes,
+        ) == was:
             note(self.source, "photos that came after this run began are left out of it")
             self.release, self.fingerprint = now, earlier
             self.strict = False  # Their absence is no fault of the source.
@@ -182,17 +209,60 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
             )
 
     def prepare(self) -> Path:
-        """Writes the data set unless it is there already, and returns its folder."""
+        """`download_and_prepare`, without its printing. Returns the data set's folder."""
+        with contextlib.redirect_stdout(None):
+            self.download_and_prepare()
+        return Path(self.data_dir)
+
+    def is_prepared(self) -> bool:
+        # Otherwise `tfds.data_source` would pass over a `manual_dir` with other data.
+        return not self._awaits_source and super().is_prepared()
+
+    def download_and_prepare(self, **settings: Any) -> None:
+        """Writes the data set unless it is there already. Several processes may ask at once."""
+        settings = {"download_dir": self.root / "downloads"} | {
+            name: value for name, value in settings.items() if value is not None
+        }
+        if self._awaits_source:
+            return self._prepare_from_manual_dir(settings)
         folder = Path(self.data_dir)
-        if not folder.exists():
+        if not folder.exists() or "download_config" in settings:
             self._check_photos()
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.parent / "lock"), contextlib.redirect_stdout(None):
+            with FileLock(folder.parent / "lock"):
                 for stale in folder.parent.glob("*incomplete*"):
                     shutil.rmtree(stale)
-                self.download_and_prepare(download_dir=self.root / "downloads")
-        self._refuse([loss for loss in read_left_out(folder) if loss.kind == "item"])
-        return folder
+                super().download_and_prepare(**settings)
+        self._refuse([gap for gap in read_left_out(folder) if gap.kind == "item"])
+
+    def _prepare_from_manual_dir(self, settings: dict[str, Any]) -> None:
+        """A link in TFDS's usual place then leads to the data, with no need of the source."""
+        link = Path(self.data_dir)
+        manual_dir = getattr(settings.get("download_config"), "manual_dir", None)
+        if manual_dir or not link.exists():
+            source = manual_dir or Path(settings["download_dir"]) / "manual"
+            arguments: dict[str, Any] = self._original_state | {"source": source}
+            builder = type(self)(**arguments)
+            builder.download_and_prepare(**settings)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(link.parent / "lock"):
+                link.unlink(missing_ok=True)
+                link.symlink_to(os.path.relpath(builder.data_dir, link.parent))
+        self.info.read_from_directory(link)
+
+    def as_data_source(self, *arguments: Any, **settings: Any) -> Any:
+        """It pickles as the prepared folder alone, so a worker does not read the source again."""
+        stored = tfds.builder_from_directory(self._prepared_folder())
+        return stored.as_data_source(*arguments, **settings)
+
+    def as_outfits(self, split: str) -> OutfitSource:
+        """A data source of a split's outfits, each with its items and their photos."""
+        return OutfitSource(self._prepared_folder(), split)
+
+    def _prepared_folder(self) -> Path:
+        if not Path(self.data_dir).exists():
+            raise InputError(f"{self.name} is not prepared yet: call download_and_prepare first")
+        return Path(self.data_dir).resolve()
 
     @functools.cache  # noqa: B019 (Once per builder, whichever way it is prepared.)
     def _check_photos(self) -> None:
@@ -204,52 +274,23 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
             raise self.wrong_source(f"any outfit with all of its photos. {examples}".rstrip(". "))
 
     def _info(self) -> tfds.core.DatasetInfo:
-        text = tfds.features.Text
-        features = {name: text() for name in _TEXTS}
-        features |= {name: tfds.features.Sequence(text()) for name in _LISTS}
-        # The file's own bytes: TFDS's image feature passes corrupt files and keeps alpha.
-        features["image"] = tfds.features.Tensor(shape=(), dtype=np.bytes_)
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.__doc__,
             citation=self.CITATION,
             license=self.TERMS,
-            features=tfds.features.FeaturesDict(features),
+            features=shards.features(),
             metadata=tfds.core.MetadataDict(),
             disable_shuffling=True,
         )
 
-    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Any]]]:
-        self._check_photos()
-        release = self.release
-        photo_of = {item.id: item.photo for item in release.items}
-        order: dict[str, None] = {}
-
-        def photos() -> Iterator[dict[str, Any]]:
-            for item, name, data in release.photos():
-                if item in photo_of and photo_of[item] not in order:
-                    if data is None or images.digest(data) != photo_of[item]:
-                        raise InputError(f"{name} changed while it was being prepared. Run again.")
-                    order[photo_of[item]] = None
-                    yield {"photo": photo_of[item], "image": data}
-
-        def examples(rows: Iterable[dict[str, Any]], count: int) -> Iterator[tuple[int, Any]]:
-            return enumerate(_BLANK | row for row in itertools.islice(rows, count))
-
-        def shards(rows: Iterator[dict[str, Any]], count: int, size: int) -> list[Any]:
-            return [functools.partial(examples, rows, size)] * -(-count // size)
-
-        kept = set(photo_of.values())
-        mean_bytes = sum(self._sizes[photo] for photo in kept) // len(kept)
-        splits = {"photos": shards(photos(), len(kept), max(1, _SHARD_BYTES // mean_bytes))}
-        tables: dict[str, list[Any]] = {"items": release.items, "questions": release.questions}
-        for outfit in release.outfits:
-            tables.setdefault(outfit.split, []).append(outfit)
-        for name, records in tables.items():
-            if records:
-                splits[name] = shards((r._asdict() for r in records), len(records), 50_000)
-        # TFDS saves metadata last, by when `order` holds the digests in the order written.
-        self.info.metadata.update(fingerprint=self.fingerprint, photos=order)
-        lines = (json.dumps(loss._asdict()) + "\n" for loss in release.left_out)
-        (Path(self.data_dir) / "left_out.jsonl").write_text("".join(lines))
-        return splits
+    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, shards.Shards]:
+        release, folder = self.release, Path(self.data_dir)
+        lines = (json.dumps(gap._asdict()) + "\n" for gap in release.left_out)
+        (folder / "left_out.jsonl").write_text("".join(lines))
+        if release.attributes:
+            (folder / ATTRIBUTES).write_text(json.dumps(release.attributes))
+        # TFDS saves metadata last, by when this holds the digests in the order written.
+        written: dict[str, None] = {}
+        self.info.metadata.update(fingerprint=self.fingerprint, photos=written)
+        return shards.split_into_shards(release, self._sizes, written)

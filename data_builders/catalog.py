@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from data_builders.builder import OutfitBuilder, from_files
-from data_builders.errors import InputError
-from data_builders.item_table import read_items
+from data_builders.errors import InputError, unknown
+from data_builders.item_table import Listed, read_items
+from data_builders.messages import note
 from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.photo_files import locate
 from data_builders.question_files import read_questions
 from data_builders.records import Release
+from data_builders.tables import column_name
 
 __all__ = ["Catalog"]
 
@@ -17,7 +19,7 @@ class Catalog(OutfitBuilder):
     """Items and outfits from two tables, with photos and optional fixed questions."""
 
     STRICT = True
-    OPTIONS = ("photos", "fetch", "column_map")
+    OPTIONS = ("photos", "fetch", "column_map", "features")
     LAYOUT = """\
   items.csv or .xlsx           item_id, image, type, and optionally title, group
   outfits.csv or .xlsx         outfit_id, item_id, and optionally split, label
@@ -47,4 +49,15 @@ class Catalog(OutfitBuilder):
         ]
         paths, causes = locate(listed, self.options, self.root / "downloads" / "catalog")
         rows = {entry.item.id: entry.where for entry in listed}
-        return Release(list(items.values()), outfits, from_files(paths, rows, causes), questions)
+        photos, attributes = from_files(paths, rows, causes), self._attributes(listed, item_table)
+        return Release(list(items.values()), outfits, photos, questions, attributes=attributes)
+
+    def _attributes(self, listed: list[Listed], table: Path) -> dict[str, dict[str, str]]:
+        """A table may lack a column that a run was trained with, and still test it."""
+        header, wanted = listed[0].columns, list(map(column_name, self.options.features))
+        for name in wanted:
+            if name not in header:
+                note(table, str(unknown("column", name, header, "--features")))
+        if not (columns := [name for name in wanted if name in header]):
+            return {}
+        return {x.item.id: {name: x.columns.get(name, "") for name in columns} for x in listed}

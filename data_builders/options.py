@@ -21,6 +21,7 @@ class Options:
     column_map: Sequence[str] = ()
     skip_missing: bool = False
     disjoint: bool = False
+    features: Sequence[str] = ()
 
     @property
     def given(self) -> list[str]:

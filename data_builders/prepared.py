@@ -14,9 +14,10 @@ from tensorflow_datasets.proto import tf_example_pb2
 from data_builders.errors import InputError, malformed
 from data_builders.records import Item, LeftOut, Outfit, Question
 
-__all__ = ["FORMAT", "Prepared", "find_prepared", "open_prepared", "read_left_out"]
+__all__ = ["ATTRIBUTES", "FORMAT", "Prepared", "find_prepared", "open_prepared", "read_left_out"]
 
 FORMAT = 1
+ATTRIBUTES = "attributes.json"  # Beside the shards, if there are any.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Prepared:
     questions: list[Question]
     left_out: list[LeftOut]
     read_photo: Callable[[str], bytes]  # By digest.
+    attributes: dict[str, dict[str, str]]  # As in `Release`.
 
 
 def find_prepared(data_dir: Path, fingerprint: str) -> Path | None:
@@ -64,6 +66,8 @@ def open_prepared(folder: Path) -> Prepared:
                 f"{folder} has format {version}: upgrade neural_stylist_jax to open it"
             )
         metadata = json.loads((folder / "metadata.json").read_text())
+        has_attributes = (folder / ATTRIBUTES).exists()
+        attributes = json.loads((folder / ATTRIBUTES).read_text()) if has_attributes else {}
         builder = tfds.builder_from_directory(folder)
         source = functools.cache(
             functools.partial(
@@ -91,5 +95,5 @@ def open_prepared(folder: Path) -> Prepared:
 
     left_out = read_left_out(folder)
     return Prepared(
-        folder, metadata["fingerprint"], items, outfits, questions, left_out, read_photo
+        folder, metadata["fingerprint"], items, outfits, questions, left_out, read_photo, attributes
     )

@@ -56,9 +56,11 @@ class Release:
     photos: Callable[[], Iterator[tuple[str, str, bytes | None]]]
     questions: list[Question] = dataclasses.field(default_factory=list)
     left_out: list[LeftOut] = dataclasses.field(default_factory=list)
+    # By item id, its cells in the columns that the option `features` names.
+    attributes: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
 
     def without(self, faulty: Mapping[str, LeftOut]) -> "Release":
-        """Leaves out these items and all that needs them, and records each loss."""
+        """Leaves out these items and all that needs them, and records each."""
         items = [item for item in self.items if item.id not in faulty]
         known = {item.id for item in items}
         left_out = [*self.left_out, *faulty.values()]
@@ -77,7 +79,8 @@ class Release:
             size = len(q.items) + bool(q.candidates)
             if keep("question", f"{series}/{numbers[series]}", q.items + q.candidates, size):
                 questions.append(q)
-        return Release(items, outfits, self.photos, questions, left_out)
+        attributes = {item: cells for item, cells in self.attributes.items() if item in known}
+        return Release(items, outfits, self.photos, questions, left_out, attributes)
 
     def with_splits(self) -> "Release":
         """Splits 7:2:1 by a hash of the photos, so copies stay together as a catalogue grows."""

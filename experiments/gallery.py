@@ -11,7 +11,7 @@ from absl import flags
 from matplotlib.figure import Figure
 
 from experiments import runner
-from neural_stylist_jax.evaluation.evaluate import open_data
+from neural_stylist_jax.evaluation.sources import open_data
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.figures import save, show
 
@@ -46,7 +46,7 @@ def main(shared: list[str]) -> None:
             show(axes, photo.read(), "")
             axes.set_title(f"{answer['score']:.2f}\n{answer['answer']}" * (row == 0), size=9)
     save(figure, path := Path(runner.OUT.value) / "gallery.png")
-    print(f"Drawn in {path}, each outfit under its score and its true level")
+    print(f"Drawn in {path}, each outfit under its score and its true grade")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def main(shared: list[str]) -> None:
         ]
         agreed.append(best[0] == best[1])
 
-    shares = {
+    shares: dict[str, Any] = {
         "Swaps nothing": 1 - len(swapped) / len(asked),
         "Removes the intruder, of all questions": sum(
             q.answer in [s["remove"] for s in swaps] for q, swaps in swapped

@@ -3,7 +3,7 @@
 python -m experiments.staging --workdir=RUN --questions=FOLDER --items=shop.csv --items=home.csv
 
 Each table lists the same items, the first in the shop's own photos. With several runs, the figures
-are their means. An outfit passes if its likeliest level is not the worst.
+are their means. An outfit passes if its likeliest grade is not the worst.
 """
 
 import random
@@ -17,10 +17,12 @@ from data_builders.item_table import read_items
 from data_builders.question_files import read_questions
 from data_builders.records import Question
 from experiments import runner
+from neural_stylist_jax.data import attributes
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.data.encoding import Photo, encode
 from neural_stylist_jax.evaluation import metrics
 from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.inference.scoring import Encoded
 from neural_stylist_jax.stylist.api import Stylist
 
 _WORKDIR = flags.DEFINE_multi_string("workdir", None, "A run. Repeatable.")
@@ -43,7 +45,9 @@ def _figures(stylist: Stylist, questions: list[Question], photos: Photos) -> lis
     asked = sorted({item for q in questions for item in (*q.items, *q.candidates)})
     number = {item: n for n, item in enumerate(asked)}
     rows = encode([Photo.from_path(photos[i][1]) for i in asked], run.encoder, stylist.places.cache)
-    items = run.embed(rows, run.manifest.type_numbers([photos[i][0] for i in asked]))
+    types = run.manifest.type_numbers([photos[i][0] for i in asked])
+    unknown = attributes.positions(run.manifest.attributes, [(item, {}) for item in asked])
+    items = run.embed(Encoded(rows, types, unknown))
 
     def chances(outfits: list[tuple[str, ...]]) -> np.ndarray:
         return run.scorer.probabilities(items, padded([[number[i] for i in o] for o in outfits]))
@@ -72,7 +76,7 @@ def _random_passes(stylist: Stylist, folder: str) -> float:
         raise InputError(f"{folder} has no two types that are worn together")
     drawn = rng.choices(shapes, k=_RANDOM_OUTFITS)
     verdicts = stylist.score_many([[rng.choice(stock[k]) for k in shape] for shape in drawn], items)
-    return float(np.mean([verdict["level"] != stylist.levels[-1] for verdict in verdicts]))
+    return float(np.mean([verdict["level"] != stylist.grades[-1] for verdict in verdicts]))
 
 
 def main(shared: list[str]) -> None:

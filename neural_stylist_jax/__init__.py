@@ -14,10 +14,14 @@ _HOMES = {
     "InputError": "data_builders.errors",
     "Places": "neural_stylist_jax.runs.config",
     "Stylist": "neural_stylist_jax.stylist.api",
+    "compare": "neural_stylist_jax.evaluation.comparison",
     "evaluate": "neural_stylist_jax.evaluation.evaluate",
+    "load_data": "neural_stylist_jax.training.data",
     "register_loss": "neural_stylist_jax.losses",
     "register_model": "neural_stylist_jax.models",
+    "repeat": "neural_stylist_jax.training.trainer",
     "train": "neural_stylist_jax.training.trainer",
+    "validate": "neural_stylist_jax.training.validation",
 }
 __all__ = list(_HOMES)
 

@@ -18,6 +18,8 @@ from scipy import ndimage
 # Set before JAX is imported. Subprocesses inherit them, and share what has been compiled.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")  # With `cuda`, the tests run on a GPU,
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # which their processes share.
+if os.environ["JAX_PLATFORMS"] != "cpu":  # Some tests ask for the very same weights twice.
+    os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 _SCRATCH = tempfile.TemporaryDirectory()
@@ -178,3 +180,15 @@ class Cli:
 @pytest.fixture
 def cli(capsys, places):
     return Cli(capsys)
+
+
+@pytest.fixture(scope="session")
+def unbroken(places, tmp_path_factory):
+    """A run of `small_training`."""
+    from small_training import CONFIG
+
+    from neural_stylist_jax import train
+
+    folder = tmp_path_factory.mktemp("unbroken")
+    train(CONFIG, folder, places)
+    return folder

@@ -25,7 +25,9 @@ def journey(cli, tmp_path):
         assert result["left_out"] == prepared["left_out"]
         with open(prepared["left_out_list"]) as file:
             assert len(file.readlines()) == sum(prepared["left_out"].values())
-        assert all(0 <= result[name] <= 1 for name in ("auc", "accuracy", "fitb", "culprit"))
+        tested = prepared["outfits"]["test"]  # Each gives one question or two, if it can.
+        for name in ("auc", "accuracy", "fitb", "culprit"):
+            assert tested / 2 <= result["details"][name]["count"] <= 2 * tested, name
         return prepared, result
 
     return prepare_train_evaluate

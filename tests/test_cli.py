@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, TINY, write_csv
+from conftest import ROOT, TINY, program, write_csv
 from PIL import Image
 from pytest import approx
 
@@ -91,7 +91,7 @@ def test_a_table_of_outfits_is_answered_in_order_from_a_flagfile(
         ("evaluate RUN --split=tests", "no tests outfits"),
         (
             "evaluate RUN --seed=1",
-            "not use --seed, which is for train. Did you mean --question_seed",
+            "not use --seed, which is for train, repeat. Did you mean --question_seed",
         ),
         ("evaluate RUN --questions=. --question_seed=1", "--questions are fixed"),
         ("evaluate RUN --dataset=sketches/small --negatives=one", "for data without labels"),
@@ -189,3 +189,16 @@ def test_other_peoples_text_cannot_steer_the_terminal(cli, run, shop, tmp_path):
     for text in said:
         assert "\\x1b[" in text
         assert not any(bad in text for bad in ("\x1b", "\nfake", "\u202e"))
+
+
+def test_absls_own_flags_work(places, tmp_path):
+    def run(*flags):
+        process = program("prepare", "--dataset=sketches/small", *flags)
+        out, err = process.communicate()
+        assert process.returncode == 0, err
+        return out, err
+
+    assert "dataset_info" not in run()[1]
+    assert "dataset_info" in run("--verbosity=0")[1]
+    assert run("--only_check_args") == ("", "")
+    assert "--pdb_post_mortem" in run("--helpfull")[0]

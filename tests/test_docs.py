@@ -1,9 +1,13 @@
 """Runs the commands and Python examples of the README and the docs, on a small backbone."""
 
+import ast
 import dataclasses
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 import releases
@@ -32,7 +36,8 @@ def desk(tmp_path_factory, shop, sketches, places):
         Image.open(shop / "images" / f"{item}.png").save(folder / name)
 
     def shrunk(config, *more, resolve=recipes.resolve):
-        small = {"backbone": "tiny", "image_size": 32, "epochs": 1, "views": 16}
+        small = {"backbone": "tiny", "image_size": 32, "views": 16}
+        small["epochs"] = config.epochs or 1
         return resolve(dataclasses.replace(config, **small), *more)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -61,3 +66,14 @@ def test_examples_run_and_links_lead_somewhere(page, desk, cli):
                     assert flags.parse(flags.define(), words) == words[:1]
                 else:
                     assert cli(*words)
+
+
+def test_the_loop_in_the_docs_learns_under_jit_and_under_pmap_on_two_devices(desk):
+    loop = re.search("```python\n(.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.DOTALL)
+    small = 'Config(backbone="tiny", image_size=32, views=0, '
+    script = loop[1].replace("Config(", small).replace("print(", "print(devices, ")
+    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "PYTHONPATH": str(ROOT)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | devices)
+    before, *after = map(ast.literal_eval, re.findall("{.*?}", printed.decode()))
+    assert printed.startswith(b"2 ") and len(after) == 2
+    assert all(figures["auc"] > max(before["auc"] + 0.05, 0.7) for figures in after)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import TINY, write_csv
 from pytest import approx
+from sklearn.metrics import roc_auc_score
 
 from neural_stylist_jax import Config, evaluate, train
 from neural_stylist_jax.data import loading
@@ -58,6 +59,17 @@ def test_training_on_shuffled_labels_stays_at_chance(places, tmp_path, sketches,
 def test_three_level_auc_is_one_against_the_rest():
     chances = np.array([[0.6, 0.3, 0.1], [0.7, 0.2, 0.1], [0.1, 0.1, 0.8]])
     assert metrics.auc(chances, np.arange(3), np.arange(3)).value == approx((0.5 + 0.5 + 1) / 3)
+
+
+def test_weighted_auc_with_ties_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    good, labels, weights = (
+        rng.random(200).round(1),
+        rng.integers(2, size=200),
+        rng.integers(4, size=200),
+    )
+    found = metrics.auc(np.stack([good, 1 - good], 1), labels, np.arange(200)).statistic(weights)
+    assert found == pytest.approx(roc_auc_score(labels == 0, good, sample_weight=weights))
 
 
 def test_intervals_resample_outfits_and_not_questions():

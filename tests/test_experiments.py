@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from absl.flags import FLAGS
 from absl.testing import flagsaver
@@ -11,7 +12,7 @@ from PIL import Image
 from neural_stylist_jax import Config, evaluate, train
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.runs import recipes
-from neural_stylist_jax.runs.run import Manifest
+from neural_stylist_jax.runs.manifest import Manifest
 
 SMALL = ["--dataset=sketches/small", *TINY]
 
@@ -56,8 +57,12 @@ def test_a_papers_recipe_trains_when_shrunk_and_has_the_printed_rule(cli, tmp_pa
         *SMALL,
         f"--workdir={tmp_path}",
     )
-    (result,) = cli.json("evaluate", f"--workdir={tmp_path}", "--rule=printed")
-    assert 0 <= result["culprit"] <= 1
+    answers = tmp_path / ".answers.jsonl"
+    cli("evaluate", f"--workdir={tmp_path}", "--rule=printed", f"--predictions={answers}")
+    lines = [json.loads(line) for line in answers.read_text().splitlines()]
+    # The paper's predictor is linear, so its rule gives every outfit the same blame.
+    blames = np.array([line["blame"] for line in lines if line["kind"] == "diagnosis"])
+    assert len(blames) == 24 and np.ptp(blames, 1).max() < 1e-4 * np.abs(blames).max()
 
 
 def test_tables_and_pictures_share_finished_runs(script):

@@ -154,7 +154,6 @@ def test_in_batch_softmax_counts_rivals_as_worn_but_never_a_copy_of_the_answer(n
                 A([[1]] * 3 + [[0]] * 3),
                 jnp.tile(mask[:, :1], (2, 1)),
             ),
-            "remember": lambda *_: None,
         }
         return term(name, outputs(x, **methods), worn)
 

@@ -4,11 +4,11 @@ import jax
 import numpy as np
 import pytest
 
-from neural_stylist_jax import Config, InputError, Stylist, train
+from neural_stylist_jax import Config, InputError, Stylist, load_data, train
 from neural_stylist_jax.inference.scoring import judge
+from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.models import MODELS
-from neural_stylist_jax.training.setup import Setup
-from neural_stylist_jax.training.step import Shard
+from neural_stylist_jax.training.trainer import make_loop
 
 SMALL = {
     "dataset": "sketches/small",
@@ -41,9 +41,9 @@ def test_a_model_trains_and_serves(name, places, shop, bad_outfits, tmp_path):
             items.embedded.take(np.array([[*outfit, *padding]])),
             np.arange(4 + len(padding))[None] < 4,
         )
-        return jax.jit(judge, static_argnums=0)(scorer.network, scorer.variables, worn, mask)[
-            "overall"
-        ].logits
+        return jax.jit(exact(judge), static_argnums=0)(
+            scorer.network, scorer.variables, worn, mask
+        )["overall"].logits
 
     np.testing.assert_allclose(
         judged([7, 90, 3]), scorer.logits(items.embedded, outfit[None])["overall"], atol=1e-4
@@ -59,13 +59,10 @@ def test_a_model_trains_and_serves(name, places, shop, bad_outfits, tmp_path):
             stylist.score(worn, items, aspect="color")
 
 
-def first_loss(setup, change):
-    state, batch = setup.first_state(), setup.batcher.batch(*setup.batcher.plan(0)[0], 0, 0.5)
-    shard = Shard(
-        setup.rows.take("inputs", batch.inputs), batch.present, np.zeros((len(batch.present), 3))
-    )
-    step = jax.jit(lambda *inputs: setup.step(*inputs, jax.random.key(0), gather=lambda x: x)[1])
-    return [step(state, shard, changed) for changed in (batch, *change(batch))]
+def first_loss(config, places, change):
+    loop, fresh = make_loop(load_data(config, places), places.cache / "unused")
+    step, batch = jax.jit(loop.step), next(iter(loop.batches))
+    return [step(fresh.state, changed)[1] for changed in (batch, *change(batch))]
 
 
 def degenerate(batch):
@@ -94,6 +91,6 @@ def test_a_fine_tuning_step_is_finite_on_empty_titles_repeats_and_masked_rows(
     config = Config(
         **SMALL | settings | {"dataset": "catalog", "source": str(shop), "finetune": True}
     )
-    results = first_loss(Setup(config, places), degenerate)
+    results = first_loss(config, places, degenerate)
     assert np.isfinite(jax.tree.leaves(results)).all()
     assert results[0]["gradient_norm"] > 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neural_stylist_jax.data import sampling
-from neural_stylist_jax.data.batches import Batcher
+from neural_stylist_jax.data.batches import Batcher, ItemTable
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
 
@@ -40,9 +40,18 @@ def test_a_lone_item_or_a_lone_outfit_yields_no_false_negative():
 
 def test_an_epoch_holds_every_training_outfit_once_and_nothing_else(sketches):
     count = len(sketches.items)
-    rows = Rows(np.zeros(count, [("palette", np.float32, (5, 5))]), np.arange(count))
-    batcher = Batcher(sketches, rows, np.zeros(count, int), [], sampling.all_slots, 20, seed=0)
-    batches = [batcher.batch(*job, step, 0) for step, job in enumerate(batcher.plan(0))]
+    table = np.zeros(count, [("inputs", int, (1,)), ("palette", np.float32, (5, 5))])
+    table["inputs"][:, 0] = np.arange(count)  # Each item's features are its number.
+    items = ItemTable(
+        Rows(table, np.arange(count)), np.zeros(count, int), np.zeros((count, 0)), None
+    )
+    batcher = Batcher(sketches, items, [], sampling.all_slots, size=20, epochs=3, seed=0)
+    assert [b.step for b in batcher] == list(range(len(batcher)))
+    later = batcher.epoch_ends[0] + 2
+    assert [d.numbers.tolist() for d in batcher.draws(later)] == [
+        d.numbers.tolist() for d in batcher.draws()
+    ][later:]
+    batches = [b._replace(inputs=b.inputs[:, 0]) for b in batcher][: batcher.epoch_ends[0]]
     worn = [frozenset(b.inputs[o].tolist()) for b in batches for o in b.outfits[b.mask.any(1)]]
     expected = sampling.as_sets(sketches.table(outfit.items for outfit in sketches.split("train")))
     assert sorted(map(sorted, worn)) == sorted(map(sorted, expected))

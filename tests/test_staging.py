@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,13 +15,14 @@ from PIL import Image, ImageDraw
 from sklearn.metrics import roc_auc_score
 
 from data_builders import drawing
-from neural_stylist_jax import Config, InputError, Stylist, evaluate, train
+from neural_stylist_jax import Config, InputError, Stylist, evaluate, load_data, train
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.data import outlines, palettes, restaging, views
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.layers import correction
-from neural_stylist_jax.runs.run import Manifest
-from neural_stylist_jax.training.setup import Setup
+from neural_stylist_jax.runs.manifest import Manifest
+from neural_stylist_jax.training.planning import make_plan
+from neural_stylist_jax.training.starting import first_weights
 
 FLOORS = [(120, 85, 55), (60, 110, 70), (150, 40, 60), (70, 70, 75)]
 SMALL = {"backbone": "tiny", "image_size": 32, "epochs": 1}
@@ -100,16 +102,15 @@ def test_the_correction_removes_a_shift_and_leaves_photos_alone():
 
 def test_views_are_bounded_even_cached_and_of_training_items(shop, places, monkeypatch):
     config = Config(source=str(shop), views=20, seed=7, **SMALL)
-    setup = Setup(config, places)
-    assert np.bincount(setup.types[setup.restaged]).tolist() == [5] * 4
-    assert np.isin(setup.restaged, setup.worn).all()
-    shown = np.concatenate(
-        [setup.batcher.batch(*setup.batcher.plan(0)[0], step, 0).inputs for step in range(20)]
-    )
-    assert 0 < np.isin(shown, setup.view_rows).mean() < 0.5
+    data = load_data(config, places)
+    assert np.bincount(data.types[data.restaged]).tolist() == [5] * 4
+    assert np.isin(data.restaged, data.plan.dataset.worn).all()
+    shown = np.concatenate([batch.inputs for batch in data.batches])
+    is_view = (shown[:, None] == data.rows.take("inputs", data.view_rows)).all(-1).any(1)
+    assert 0 < is_view.mean() < 0.5
     monkeypatch.setattr(restaging, "restage", lambda *_: pytest.fail("restaged again"))
-    Setup(config, places).first_state()
-    (photo,) = setup.dataset.photos(setup.restaged[:1])
+    first_weights(load_data(config, places), None)
+    (photo,) = data.plan.dataset.photos(data.restaged[:1])
     tested = {views.restaged(photo, view, "test").digest for view in restaging.VIEWS}
     assert views.for_training(photo).digest not in tested
 
@@ -119,7 +120,7 @@ def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_p
     for n, path in enumerate((source / "images").iterdir()):
         on_floor(Image.open(path), FLOORS[n % 4]).save(path)
     framings = [
-        Setup(Config(source=str(s), **SMALL), places).config.framing for s in (shop, source)
+        make_plan(Config(source=str(s), **SMALL), places).config.framing for s in (shop, source)
     ]
     assert framings == ["garment", "squash"]
     evaluate(run, dataset="catalog", source=str(source), restage="home", places=places)
@@ -127,14 +128,14 @@ def test_a_catalogue_with_busy_backdrops_is_not_cropped(run, shop, places, tmp_p
 
 
 def test_a_new_season_keeps_the_framing_views_and_correction(run, shop, places, tmp_path):
-    child = Setup(Config(source=str(shop), init_from=str(run)), places).config
+    child = make_plan(Config(source=str(shop), init_from=str(run)), places).config
     assert (child.framing, child.views) == ("squash", 4096)
     train(Config(source=str(shop), model="sat", views=40, **SMALL), tmp_path, places)
-    assert Setup(Config(source=str(shop), init_from=str(tmp_path)), places).config.views == 40
-    setup = Setup(Config(source=str(shop), init_from=str(tmp_path), views=4), places)
+    assert make_plan(Config(source=str(shop), init_from=str(tmp_path)), places).config.views == 40
+    data = load_data(Config(source=str(shop), init_from=str(tmp_path), views=4), places)
     np.testing.assert_array_equal(
-        setup.first_state().stats["learner"]["network"]["correction"]["down"],
-        setup.parent.scorer.variables["batch_stats"]["correction"]["down"],
+        first_weights(data, None).stats["network"]["correction"]["down"],
+        data.plan.parent.scorer.variables["batch_stats"]["correction"]["down"],
     )
 
 
@@ -210,16 +211,18 @@ def test_without_views_a_shared_backdrop_does(palette_shop, places, tmp_path):
 
 def test_the_precision_is_recorded_and_kept(shop, places, tmp_path):
     config = Config(source=str(shop), views=8, **SMALL)
-    assert Setup(config, places).manifest.config.precision == "float32"
-    Setup(dataclasses.replace(config, precision="bfloat16"), places).manifest.write(tmp_path)
-    assert Setup(config, places, Manifest.read(tmp_path)).backbone.dtype == "bfloat16"
+    usual = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    assert make_plan(config, places).manifest.config.precision == usual
+    for precision in ("float32", "bfloat16"):
+        make_plan(dataclasses.replace(config, precision=precision), places).manifest.write(tmp_path)
+        assert make_plan(config, places, Manifest.read(tmp_path)).config.precision == precision
 
 
 def test_the_command_that_made_a_format_1_run_still_fits_it(run, places, tmp_path):
     stored = json.loads((run / "run.json").read_text())["config"]
     config = Config(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
     begun = Manifest.read(run)
-    setup = Setup(config, places, begun)
-    assert [line for line in begun.differences(setup.manifest) if "weights" not in line] == []
-    assert setup.manifest.preprocessing == Preprocessing(48, "squash", version=1)
-    assert not len(setup.restaged)
+    plan = make_plan(config, places, begun)
+    assert [line for line in begun.differences(plan.manifest) if "weights" not in line] == []
+    assert plan.manifest.preprocessing == Preprocessing(48, "squash", version=1)
+    assert plan.config.views == 0

@@ -1,15 +1,17 @@
 import io
 import json
 import shutil
+from typing import get_type_hints
 
 import jax
 import numpy as np
 import pytest
 from conftest import FIXTURES
 from PIL import Image
+from pydantic import TypeAdapter
 from pytest import approx
 
-from neural_stylist_jax import Catalog, InputError
+from neural_stylist_jax import Catalog, InputError, Stylist
 from neural_stylist_jax.stylist.search import Search
 
 
@@ -103,7 +105,7 @@ def test_complete_gives_good_and_different_outfits(stylist, items):
 
 def test_asking_for_a_bag_gives_the_unworn_bags_in_stock_however_few(stylist, items):
     bags = [entry.id for entry in items.entries if entry.type == "bag"][:6]
-    few = items.take(map(items.find, [items.entries[0].id, *bags])).where(Stock="YES")
+    few = items.subset(map(items.find, [items.entries[0].id, *bags])).where(Stock="YES")
     offers = stylist.complete([items.entries[0].id, bags[1]], few, types=["bag", "shoes"], count=10)
     assert sorted(ids(offer)[-1] for offer in offers) == [bags[3], bags[5]]
     assert offers[0]["missing"] == ["shoes"]
@@ -197,7 +199,7 @@ def test_lengths_and_catalogue_sizes_cause_few_compilations(stylist, items):
 
     def work(lengths, sizes):
         for length, size in zip(lengths, sizes, strict=True):
-            some = items.take(range(size))
+            some = items.subset(range(size))
             outfit = [entry.id for entry in some.entries[:length]]
             stylist.score_many([outfit] * size, some)
             stylist.recommend(outfit, some, threshold=1, max_swaps=1)
@@ -210,3 +212,21 @@ def test_lengths_and_catalogue_sizes_cause_few_compilations(stylist, items):
     jax.monitoring.unregister_event_duration_listener(listen)
     assert 0 < first <= 12
     assert sum(compiled) == first
+
+
+def test_each_item_has_one_vector_whose_columns_are_named(stylist, items, shop, tmp_path):
+    stylist.describe(shop / "items.csv", embeddings=tmp_path / "items.npz")
+    saved, vectors = np.load(tmp_path / "items.npz"), items.vectors()
+    for name, expected in vectors._asdict().items():
+        np.testing.assert_array_equal(saved[name], expected)
+    assert vectors.item_id.tolist() == [entry.id for entry in items.entries]
+    for space in ("level1", "level2", "level3", "level4", "palette"):
+        lengths = np.linalg.norm(vectors.embedding[:, vectors.space == space], axis=1)
+        np.testing.assert_allclose(lengths, 1, atol=1e-4)
+
+
+def test_results_have_the_keys_of_their_types(stylist, items, bad_outfits):
+    worn = bad_outfits[0].items
+    for name in ("score", "diagnose", "recommend", "similar"):
+        result, kind = getattr(stylist, name)(worn, items), get_type_hints(getattr(Stylist, name))
+        assert TypeAdapter(kind["return"]).validate_python(result, strict=True) == result

@@ -23,12 +23,13 @@ from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.inference.scoring import Embedded
-from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs import objects, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
-from neural_stylist_jax.training.parallel import Jitted
-from neural_stylist_jax.training.setup import Setup
+from neural_stylist_jax.training.data import load_data
+from neural_stylist_jax.training.parallel import stream
+from neural_stylist_jax.training.trainer import make_loop
 
 
 def encode(shop: Path, scale: float) -> None:
@@ -51,7 +52,7 @@ def encode(shop: Path, scale: float) -> None:
 
 
 def _time_encoder(name: str, photos: list[encoding.Photo]) -> None:
-    backbone = recipes.make_backbone(recipes.resolve(Config(backbone=name)))
+    backbone = objects.make_backbone(recipes.resolve(Config(backbone=name)))
     rng = np.random.default_rng(0)
     shapes = jax.eval_shape(backbone.init, jax.random.key(0), backbone.example)
 
@@ -73,29 +74,32 @@ def finetune(shop: Path, scale: float, source: str) -> None:
     config = Config(
         source=source, model="mlcc", finetune=True, batch_size=size, optimizer="sgd", views=0
     )
-    setup = Setup(config, Places(cache_dir=str(shop.parent / "cache")))
-    form, batcher = Jitted(setup.step, jax.devices()), setup.batcher
-    state = form.replicate(setup.first_state())
-    plan = itertools.cycle(batcher.plan(0))
-    jobs = [(*next(plan), step, 0.0) for step in range(steps)]
+    data = load_data(config, Places(cache_dir=str(shop.parent / "cache")))
+    loop, fresh = make_loop(data, shop.parent / "checkpoints")
+    form, batcher = loop.form, loop.batches
+    step, state = form.compile(loop.step), form.replicate(fresh.state)
+    draws = list(itertools.islice(itertools.cycle(batcher.draws()), steps))
 
     def train(batches: Iterable[Any]) -> None:
         nonlocal state
-        for inputs in batches:
-            state, _ = form(state, *inputs)
+        for batch in batches:
+            state, _ = step(state, batch)
         jax.block_until_ready(state)
 
-    ready = list(form.stream(batcher, jobs[:1]))
-    alone = seconds(
-        lambda: [jax.block_until_ready(b)[1].step for b in form.stream(batcher, jobs * 10)]
-    )
+    def only_feed() -> None:
+        for batch in stream(form, batcher, draws * 10):
+            jax.block_until_ready(batch)
+
+    ready = list(stream(form, batcher, draws[:1]))
+    alone = seconds(only_feed)
     cold = seconds(lambda: train(ready))
-    fed = seconds(lambda: train(form.stream(batcher, jobs)))
+    fed = seconds(lambda: train(stream(form, batcher, draws)))
     # The same steps with input already there: the difference is the wait.
     waiting = max(1 - seconds(lambda: train(ready * steps)) / fed, 0)
-    batches = [batcher.batch(*job) for job in jobs]
-    photos = sum(b.present.sum() for b in batches)
-    outfits = sum(b.mask.any(1).sum() + (b.rivals != b.outfits).any(1).sum() for b in batches)
+    photos = outfits = 0
+    for batch in map(batcher.batch, draws):
+        photos += batch.present.sum()
+        outfits += batch.mask.any(1).sum() + (batch.rivals != batch.outfits).any(1).sum()
     row(
         f"MLCC, all of ResNet-50, {batcher.budget} images a step",
         f"{cold:.1f} s",
@@ -110,7 +114,7 @@ def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
     """A catalogue of any size: the shop's items over again, with noise on their embeddings."""
     stylist = Stylist.load(run, cache_dir=shop.parent / "cache")
     items = stylist.index(shop / "items.csv")
-    items, rng = items.take(np.arange(count) % len(items)), np.random.default_rng(0)
+    items, rng = items.subset(np.arange(count) % len(items)), np.random.default_rng(0)
     for x in items.embedded.embeddings.values():
         x += 0.02 * rng.standard_normal(x.shape, np.float32)
     entries = [

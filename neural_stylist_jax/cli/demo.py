@@ -68,16 +68,14 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     )
 
     dataset = loading.load(config.dataset, "", places.data)
-    stylist, table = (
-        Stylist.load(folder / "run", cache_dir=values.cache_dir),
-        _export(dataset, folder / "catalog"),
-    )
+    stylist = Stylist.load(folder / "run", cache_dir=values.cache_dir)
+    table = _export(dataset, folder / "catalog")
     items = stylist.index(table)
     outfit = next(outfit for outfit in dataset.split("test") if outfit.factor == "color")
-    worn, heading = stylist.wear(outfit.items, items), {"outfit_id": outfit.id}
+    worn = stylist.wear(outfit.items, items)
     diagnosis, repair = stylist.diagnose(worn), stylist.recommend(worn, items)
-    printing.emit(heading | diagnosis, values.json, printing.diagnosis)
-    printing.emit(heading | repair, values.json, printing.repair)
+    printing.emit_for(outfit.id, diagnosis, values.json, printing.diagnosis)
+    printing.emit_for(outfit.id, repair, values.json, printing.repair)
     figure = values.figure or folder / "repair.png"
     figures.draw(figure, worn, diagnosis, repair, items)
     program = (

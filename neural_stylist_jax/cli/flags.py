@@ -2,15 +2,16 @@
 
 import dataclasses
 import textwrap
+import typing
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from absl import flags
+from absl import app, flags, logging
 
 from data_builders.errors import InputError, unknown
-from neural_stylist_jax.runs.config import READING_ITEMS, Config, Places
+from neural_stylist_jax.runs.config import READING_ITEMS, REPEATING, Config, Places
 
-__all__ = ["COMMANDS", "check", "config", "define", "named", "parse", "places", "usage"]
+__all__ = ["COMMANDS", "check", "config", "define", "named", "parse", "places", "settings", "usage"]
 
 _SETTINGS = [field.name for field in dataclasses.fields(Config)]
 _READING = " ".join(READING_ITEMS)
@@ -18,6 +19,19 @@ _DATA = f"dataset source {_READING} disjoint"
 _RUN = f"workdir weights items {_READING}"
 _OUTFIT = f"{_RUN} outfits aspect figure json"
 _SEARCH = f"{_OUTFIT} wardrobe where"
+_EXAM = (
+    f"weights split questions question_seed negatives aspect rule retrieval restage {_DATA}"
+    " type_map json"
+)
+_HOSTS = "distributed coordinator processes process_id"
+_OUTFIT_PARTS = "[PHOTO, TYPE=PHOTO or ITEM_ID]..."
+# Those of absl itself, such as --verbosity and --pdb_post_mortem. Help is ours.
+_ABSL = {
+    flag.name: flag
+    for module in (app, logging)
+    for flag in flags.FLAGS.get_flags_for_module(module)
+    if not flag.name.startswith("help")
+}
 _COMMON = ["plugin", "data_dir", "cache_dir"]
 # A flag that does nothing unless one of these others is given too.
 _NEEDS = {"processes": ("coordinator", "distributed"), "process_id": ("coordinator", "distributed")}
@@ -29,17 +43,11 @@ class Command(NamedTuple):
     module: str
     summary: str
     flags: str
+    operands: str = ""  # What it takes besides flags, if anything.
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys((*self.flags.split(), *_COMMON)))
-
-    @property
-    def operands(self) -> str:
-        """What it takes besides flags, if anything."""
-        if "outfits" in self.flags.split():
-            return "[PHOTO, TYPE=PHOTO or ITEM_ID]..."
-        return "[PHOTO]..." if "embeddings" in self.flags.split() else ""
 
 
 COMMANDS = {
@@ -52,36 +60,57 @@ COMMANDS = {
     "train": Command(
         "runs",
         "Train a model, or resume.",
-        f"workdir {' '.join(_SETTINGS)} distributed coordinator processes process_id json",
+        f"workdir {' '.join(_SETTINGS)} {_HOSTS} json",
+    ),
+    "repeat": Command(
+        "runs",
+        "Train into --workdir as an earlier run was trained.",
+        f"workdir {' '.join(REPEATING)} {_HOSTS} json",
+        "RUN",
     ),
     "evaluate": Command(
         "runs",
         "Measure AUC, accuracy, FITB and culprit accuracy.",
-        f"workdir weights split questions question_seed negatives aspect rule retrieval restage"
-        f" predictions {_DATA} type_map json",
+        f"workdir predictions {_EXAM}",
+    ),
+    "compare": Command(
+        "runs",
+        "Paired differences from a baseline run. Commas join the seeds of one side.",
+        _EXAM,
+        "BASELINE RUN...",
     ),
     "describe": Command(
         "styling",
         "Say what each photo shows: type, colour, or no garment.",
         f"{_RUN} embeddings json",
+        "[PHOTO]...",
     ),
-    "score": Command("styling", "Say how well an outfit goes together.", _OUTFIT),
-    "diagnose": Command("styling", "Say which item is at fault, and why.", _OUTFIT),
+    "score": Command("styling", "Say how well an outfit goes together.", _OUTFIT, _OUTFIT_PARTS),
+    "diagnose": Command("styling", "Say which item is at fault, and why.", _OUTFIT, _OUTFIT_PARTS),
     "recommend": Command(
         "styling",
         "Repair an outfit by swapping items.",
         f"{_SEARCH} max_swaps threshold lock",
+        _OUTFIT_PARTS,
     ),
     "complete": Command(
         "styling",
         "Add items to an outfit, or build one in a colour.",
         f"{_SEARCH} types color count",
+        _OUTFIT_PARTS,
     ),
     "swap": Command(
-        "styling", "Offer replacements for one item.", f"{_SEARCH} remove to_type count"
+        "styling",
+        "Offer replacements for one item.",
+        f"{_SEARCH} remove to_type count",
+        _OUTFIT_PARTS,
     ),
-    "similar": Command("styling", "Offer outfits in a similar style.", f"{_SEARCH} count"),
-    "cart": Command("styling", "Find the best outfits among the given items.", f"{_OUTFIT} count"),
+    "similar": Command(
+        "styling", "Offer outfits in a similar style.", f"{_SEARCH} count", _OUTFIT_PARTS
+    ),
+    "cart": Command(
+        "styling", "Find the best outfits among the given items.", f"{_OUTFIT} count", _OUTFIT_PARTS
+    ),
     "serve": Command(
         "styling",
         "Serve the page and the JSON API.",
@@ -115,7 +144,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "aspect": (str, "overall", "overall or color."),
     "figure": (str, "", "Draw the result to this file. Several outfits get numbered files."),
     "max_swaps": (int, 2, "Swap at most this many items."),
-    "threshold": (float, 0.9, "Stop once the best level is this likely."),
+    "threshold": (float, 0.9, "Stop once the best grade is this likely."),
     "lock": (tuple, (), "An item, by id or file, that must stay. Repeatable."),
     "types": (tuple, (), "Types to add, separated by commas; by default those of a usual outfit."),
     "color": (str, "", "A colour name or hex value for the first type added."),
@@ -133,28 +162,29 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
 }
 
 
+_DEFINERS: dict[Any, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    tuple: flags.DEFINE_multi_string,
+}
+
+
+def _flag_for(field: dataclasses.Field[Any]) -> tuple[Any, Any, str]:
+    is_tuple = typing.get_origin(field.type) is tuple
+    kind = tuple if is_tuple else next(k for k in _DEFINERS if field.type in (k, k | None))
+    text, choices = field.metadata["help"], field.metadata["choices"]
+    return kind, field.default, f"{text} One of: {', '.join(choices)}." if choices else text
+
+
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
-    definers: dict[Any, Any] = {
-        str: flags.DEFINE_string,
-        int: flags.DEFINE_integer,
-        float: flags.DEFINE_float,
-        bool: flags.DEFINE_boolean,
-        tuple: flags.DEFINE_multi_string,
-    }
-    table = dict(_FLAGS)
-    for field in dataclasses.fields(Config):
-        kind = next(
-            k
-            for k in definers
-            if field.type in (k, k | None) or getattr(field.type, "__origin__", None) is k
-        )
-        choices = f" One of: {', '.join(field.metadata['choices'])}." * bool(
-            field.metadata["choices"]
-        )
-        table[field.name] = kind, field.default, field.metadata["help"] + choices
+    table = _FLAGS | {field.name: _flag_for(field) for field in dataclasses.fields(Config)}
     for name, (kind, default, text) in table.items():
-        definers[kind](name, default, text, flag_values=values, module_name=__name__)
+        _DEFINERS[kind](name, default, text, flag_values=values, module_name=__name__)
+    for name, flag in _ABSL.items():
+        values[name] = flag
     return values
 
 
@@ -170,7 +200,8 @@ def parse(values: flags.FlagValues, arguments: Sequence[str]) -> list[str]:
 
 def check(values: flags.FlagValues, command: str) -> None:
     """Refuses a flag that the command would not use."""
-    entry, given = COMMANDS[command], [name for name in values if values[name].present]
+    entry = COMMANDS[command]
+    given = [name for name in values if values[name].present and values[name].name not in _ABSL]
     needs = _NEEDS_WHEN_STYLING if entry.module == "styling" else _NEEDS
     for name in given:
         if name not in entry.names:
@@ -183,10 +214,13 @@ def check(values: flags.FlagValues, command: str) -> None:
             raise InputError(f"--{name} needs --{needs[name][0]}")
 
 
-def usage(values: flags.FlagValues, command: str = "") -> str:
+def usage(values: flags.FlagValues, command: str = "", full: bool = False) -> str:
     if command not in COMMANDS:
         lines = [f"  {name:<11}{entry.summary}" for name, entry in COMMANDS.items()]
-        more = "`neural-stylist COMMAND --help` lists its flags. Every flag works in a --flagfile."
+        more = (
+            "`neural-stylist COMMAND --help` lists its flags, and --helpfull adds absl's own.\n"
+            "Every flag works in a --flagfile."
+        )
         return "\n".join(["Usage: neural-stylist COMMAND [flags]", "", *lines, "", more])
     entry = COMMANDS[command]
     lines = [
@@ -195,16 +229,12 @@ def usage(values: flags.FlagValues, command: str = "") -> str:
         entry.summary,
         "",
     ]
-    for name in entry.names:
-        text = (
-            values[name].help.splitlines()[0].rstrip(";")
-        )  # absl adds a line to repeatable flags.
-        text += f" Default: {values[name].default}." * (
-            bool(values[name].default) and command != "demo"
-        )
-        lines.append(
-            textwrap.fill(text, 100, initial_indent=f"  --{name:<16}", subsequent_indent=" " * 20)
-        )
+    for name in (*entry.names, *_ABSL) if full else entry.names:
+        text = values[name].help.splitlines()[0].rstrip(";")  # absl adds a line if repeatable.
+        if values[name].default and command != "demo":  # The demo has defaults of its own.
+            text += f" Default: {values[name].default}."
+        heading = f"  --{name:<15} "
+        lines.append(textwrap.fill(text, 100, initial_indent=heading, subsequent_indent=" " * 20))
     return "\n".join(lines)
 
 
@@ -212,10 +242,14 @@ def named(values: flags.FlagValues, names: Sequence[str]) -> dict[str, Any]:
     return {name: values[name].value for name in names}
 
 
+def settings(values: flags.FlagValues, names: Sequence[str]) -> dict[str, Any]:
+    """As `Config` takes them."""
+    given = named(values, names)
+    return {name: tuple(x) if isinstance(x, list) else x for name, x in given.items()}
+
+
 def config(values: flags.FlagValues) -> Config:
-    given = named(values, _SETTINGS)
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    return Config(**given)
+    return Config(**settings(values, _SETTINGS))
 
 
 def places(values: flags.FlagValues) -> Places:

@@ -4,7 +4,12 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from absl import app
+from absl import logging as absl_logging
+from absl.flags import FLAGS, FlagValues
 
 from data_builders.errors import InputError, unknown
 from data_builders.messages import printable
@@ -13,21 +18,26 @@ from neural_stylist_jax.runs import plugins
 
 __all__ = ["main", "run"]
 
+_HELP = {"-h", "--help", "--helpfull", "--helpshort"}
 _OUT_OF_MEMORY = (
     "the device ran out of memory. Lower --batch_size or --image_size, use more devices, or stop"
     " other programs that hold the device."
 )
 
 
-def _dispatch(arguments: Sequence[str]) -> None:
+class _Call(NamedTuple):
+    name: str
+    values: FlagValues
+    rest: list[str]
+
+
+def _parse(arguments: Sequence[str]) -> _Call | None:
+    """None if help was asked for, which is then printed."""
     values = flags.define()
-    if (
-        not arguments
-        or {"-h", "--help", "--helpfull", "--helpshort"} & set(arguments)
-        or arguments[0] == "help"
-    ):
-        print(flags.usage(values, next((a for a in arguments if a in flags.COMMANDS), "")))
-        return
+    if not arguments or _HELP & set(arguments) or arguments[0] == "help":
+        name = next((word for word in arguments if word in flags.COMMANDS), "")
+        print(flags.usage(values, name, full="--helpfull" in arguments))
+        return None
     name, *rest = flags.parse(values, arguments) or [""]
     if name not in flags.COMMANDS:
         raise unknown("command", name, flags.COMMANDS)
@@ -35,22 +45,34 @@ def _dispatch(arguments: Sequence[str]) -> None:
     flags.check(values, name)
     if rest and not command.operands:
         raise InputError(f"{name} takes flags only, as --name=value, but got {rest[0]!r}")
-    if name not in ("demo", "prepare") and not values.workdir:
+    if "workdir" in command.names and name != "demo" and not values.workdir:
         raise InputError(f"{name} needs --workdir, the run's folder")
+    return _Call(name, values, rest)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not (call := _parse(arguments)):
+        return
+    name, values, rest = call
     # JAX reads these on import, and a user's own settings win.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(flags.places(values).cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
-    if name != "train":  # Training loads its own, to record them.
+    if name not in ("train", "repeat"):  # Training loads its own, to record them.
         for plugin in values.plugin:
             plugins.load(plugin)
-    module = importlib.import_module(f"neural_stylist_jax.cli.{command.module}")
+    module = importlib.import_module(f"neural_stylist_jax.cli.{flags.COMMANDS[name].module}")
     module.run(name, values, rest)
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
+    return _explained(_dispatch, arguments)
+
+
+def _explained(action: Callable[[Sequence[str]], Any], arguments: Sequence[str]) -> int:
+    """The exit status. A failure that the user can mend is printed without a traceback."""
     try:
-        _dispatch(arguments)
+        action(arguments)
     except KeyboardInterrupt as stop:
         print(str(stop) or "Interrupted.", file=sys.stderr)
         return 130
@@ -67,9 +89,26 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _parse_for_absl(argv: list[str]) -> list[str]:
+    """Sets absl's own flags, before it acts on them."""
+    calls = []
+    status = _explained(lambda arguments: calls.append(_parse(arguments)), argv[1:])
+    if not any(calls):
+        sys.exit(status)
+    FLAGS.mark_as_parsed()
+    if not FLAGS["verbosity"].present:
+        FLAGS["verbosity"].value = absl_logging.WARNING  # absl would raise its default to INFO.
+    return argv[1:]
+
+
+def _main_under_absl(arguments: list[str]) -> int:
+    if not FLAGS["verbosity"].present:
+        # When a write fails, Orbax's threads print tracebacks of their own. `main` names the cause.
+        logging.getLogger("absl").setLevel(logging.CRITICAL)
+        sys.unraisablehook = lambda _: None
+    return main(arguments)
+
+
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # When a write fails, Orbax's threads print tracebacks of their own. `main` names the cause.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    sys.unraisablehook = lambda _: None
-    sys.exit(main(sys.argv[1:]))
+    app.run(_main_under_absl, flags_parser=_parse_for_absl)

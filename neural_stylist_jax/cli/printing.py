@@ -1,24 +1,36 @@
 """Results as text for people. `--json` prints the same objects whole."""
 
 import json
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from data_builders.messages import printable
+from neural_stylist_jax.evaluation.reports import Comparison
+from neural_stylist_jax.stylist.results import (
+    Appearance,
+    Diagnosis,
+    Offer,
+    Repair,
+    Score,
+    ShownItem,
+)
 
 __all__ = [
     "appearance",
+    "comparison",
     "diagnosis",
     "emit",
+    "emit_for",
     "metrics",
     "offers",
     "prepared",
     "repair",
     "trained",
-    "verdict",
+    "score",
 ]
 
-Result = dict[str, Any]
+T = TypeVar("T")
+Result = Mapping[str, Any]
 _FAMILIAR = 0.8  # Below this familiarity, text output says so.
 _STOPS = {
     "threshold": "the outfit is good enough",
@@ -27,8 +39,19 @@ _STOPS = {
 }
 
 
-def emit(result: Result, as_json: bool, describe: Callable[[Result], str]) -> None:
+def emit(result: T, as_json: bool, describe: Callable[[T], str]) -> None:
     print(json.dumps(result) if as_json else describe(_printable(result)))
+
+
+def emit_for(
+    outfit_id: str, result: Any, as_json: bool, describe: Callable[[str, Any], str]
+) -> None:
+    """The answer for one outfit: an object, or a list of offers."""
+    fields = {"outfits": result} if isinstance(result, list) else result
+    if as_json:
+        print(json.dumps({"outfit_id": outfit_id, **fields}))
+    else:
+        print(describe(printable(outfit_id), _printable(result)))
 
 
 def _printable(value: Any) -> Any:
@@ -55,8 +78,9 @@ def prepared(result: Result) -> str:
             for split, shared in result["shared_with_training"].items()
         ),
         *_left_out(result),
-        *[f"They are listed in {result['left_out_list']}"] * bool(result["left_out"]),
     ]
+    if result["left_out"]:
+        lines.append(f"They are listed in {result['left_out_list']}")
     return "\n".join([*lines, f"Prepared in {result['folder']}"])
 
 
@@ -81,19 +105,34 @@ def trained(result: Result) -> str:
         return f"{heading} On validation: " + ", ".join(
             f"{n} {100 * x:.1f}" for n, x in figures.items()
         )
-    details = {name: result["details"][name] for name in ("auc", *figures)}
+    details = {
+        name: result["details"][name] for name in ("auc", *figures) if name in result["details"]
+    }
     table = {"split": "validation", "restage": None, "details": details, "left_out": {}}
     return f"{heading}\n{metrics(table | figures)}"
 
 
-def _headline(result: Result) -> str:
-    chances = ", ".join(
-        f"{level} {chance:.2f}" for level, chance in result["probabilities"].items()
-    )
-    return f"{result['outfit_id']}: {result['level']}, score {result['score']:.3f} ({chances})"
+def comparison(result: Comparison) -> str:
+    lines = [
+        f"{', '.join(result['runs'])} against {', '.join(result['baseline'])}",
+        f"{result['split']:<18}{'baseline':>9}{'%':>7}{'difference':>12}{'95% interval':>16}"
+        f"{'questions':>11}",
+    ]
+    for name, row in result["metrics"].items():
+        interval = " to ".join(f"{100 * end:+.1f}" for end in row["interval"])
+        lines.append(
+            f"{name:<18}{100 * row['baseline']:>9.1f}{100 * row['value']:>7.1f}"
+            f"{100 * row['difference']:>+12.1f}{interval:>16}{row['count']:>11,}"
+        )
+    return "\n".join(lines)
 
 
-def _doubts(item: Result) -> list[str]:
+def _headline(name: str, result: Score | Diagnosis) -> str:
+    chances = ", ".join(f"{grade} {p:.2f}" for grade, p in result["probabilities"].items())
+    return f"{name}: {result['level']}, score {result['score']:.3f} ({chances})"
+
+
+def _doubts(item: ShownItem | Appearance) -> list[str]:
     doubts = ["type guessed"] if item["type_guessed"] else []
     if item["familiarity"] is not None and item["familiarity"] < _FAMILIAR:
         doubts.append(f"unfamiliar photo: {item['familiarity']:.2f}")
@@ -104,55 +143,44 @@ def _with_notes(text: str, notes: list[str]) -> str:
     return f"{text.rstrip()}  ({', '.join(notes)})" if notes else text.rstrip()
 
 
-def _item(item: Result, *, mark_owned: bool = False) -> str:
+def _item(item: ShownItem, *, mark_owned: bool = False) -> str:
     owned = ["owned"] if mark_owned and item["owned"] else []
-    return _with_notes(
-        f"{item['type']:<12} {item['item_id']}  {item['title']}", owned + _doubts(item)
-    )
+    line = f"{item['type']:<12} {item['item_id']}  {item['title']}"
+    return _with_notes(line, owned + _doubts(item))
 
 
-def _doubtful_items(result: Result) -> list[str]:
-    return [f"  {_item(item)}" for item in result["items"] if _doubts(item)]
+def _doubtful(items: Sequence[ShownItem]) -> list[str]:
+    return [f"  {_item(item)}" for item in items if _doubts(item)]
 
 
-def appearance(result: Result) -> str:
+def appearance(result: Appearance) -> str:
     if result["instead"]:
         return f"{'no garment':<22} {result['item_id']}  (looks like {result['instead']})"
     line = f"{result['type']:<12} {result['color']:<9} {result['item_id']}"
     return _with_notes(line, _doubts(result))
 
 
-def verdict(result: Result) -> str:
-    return "\n".join([_headline(result), *_doubtful_items(result)])
+def score(name: str, result: Score) -> str:
+    return "\n".join([_headline(name, result), *_doubtful(result["items"])])
 
 
-def diagnosis(result: Result) -> str:
+def diagnosis(name: str, result: Diagnosis) -> str:
     items = [f"  blame {item['blame']:+6.2f}  {_item(item)}" for item in result["items"]]
-    return "\n".join([_headline(result), f"  {result['reason']}", *items])
+    return "\n".join([_headline(name, result), f"  {result['reason']}", *items])
 
 
-def repair(result: Result) -> str:
-    before, after = (
-        f"{result[f'level_{when}']} {result[f'score_{when}']:.3f}" for when in ("before", "after")
-    )
-    swaps = [
-        f"  swap {swap['remove']} for {swap['add']}: {swap['score']:.3f}"
-        for swap in result["swaps"]
-    ]
-    return "\n".join(
-        [
-            f"{result['outfit_id']}: {before} -> {after}",
-            *swaps,
-            *_doubtful_items(result),
-            f"  Stopped: {_STOPS[result['stopped']]}.",
-        ]
-    )
+def repair(name: str, result: Repair) -> str:
+    before = f"{result['level_before']} {result['score_before']:.3f}"
+    after = f"{result['level_after']} {result['score_after']:.3f}"
+    swaps = [f"  swap {x['remove']} for {x['add']}: {x['score']:.3f}" for x in result["swaps"]]
+    stopped = f"  Stopped: {_STOPS[result['stopped']]}."
+    return "\n".join([f"{name}: {before} -> {after}", *swaps, *_doubtful(result["items"]), stopped])
 
 
-def offers(result: Result) -> str:
+def offers(name: str, results: list[Offer]) -> str:
     lines = []
-    for n, outfit in enumerate(result["outfits"], 1):
-        lines.append(_headline(outfit | {"outfit_id": f"{result['outfit_id']}, offer {n}"}))
-        lines += [f"  {_item(item, mark_owned=True)}" for item in outfit["items"]]
-        lines += [f"  {kind:<12} nothing on offer" for kind in outfit["missing"]]
-    return "\n".join(lines) or f"{result['outfit_id']}: no candidates"
+    for n, offer in enumerate(results, 1):
+        lines.append(_headline(f"{name}, offer {n}", offer))
+        lines += [f"  {_item(item, mark_owned=True)}" for item in offer["items"]]
+        lines += [f"  {kind:<12} nothing on offer" for kind in offer["missing"]]
+    return "\n".join(lines) or f"{name}: no candidates"

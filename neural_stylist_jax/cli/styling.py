@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,20 @@ from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.cli import flags, printing
+from neural_stylist_jax.runs import config
 from neural_stylist_jax.runs.config import READING_ITEMS, name_values
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist import listings
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.listings import Listing
 
 __all__ = ["run"]
 
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
-_PRINTERS = {
-    "score": printing.verdict,
+_PRINTERS: dict[str, Callable[[str, Any], str]] = {
+    "score": printing.score,
     "diagnose": printing.diagnosis,
     "recommend": printing.repair,
 }
@@ -61,7 +63,7 @@ def _catalog(
     stylist: Stylist, values: FlagValues, listed: dict[str, Listing], only: set[str] | None
 ) -> Catalog | None:
     parts = [
-        stylist.index_listing(part, owned=flag == "wardrobe", only=only)
+        stylist.indexer.garments(part, owned=flag == "wardrobe", only=only)
         for flag, part in listed.items()
     ]
     if not parts:
@@ -108,8 +110,7 @@ def _serve(stylist: Stylist, items: Any, values: FlagValues) -> None:
             f"serve needs {error.name}: install this package with its serve extra"
         ) from None
     key = values.api_key or os.environ.get("NEURAL_STYLIST_API_KEY", "")
-    shown = [name for entry in values.show for name in entry.split(",")]
-    serve(stylist, items, values.host, values.port, key, shown)
+    serve(stylist, items, values.host, values.port, key, config.listed(values.show))
 
 
 def _describe(stylist: Stylist, values: FlagValues, rest: list[str]) -> None:
@@ -134,7 +135,7 @@ def _check(name: str, values: FlagValues, rest: list[str]) -> None:
 
 
 def _draw(
-    name: str, path: Path, stylist: Stylist, worn: Catalog, result: Any, items: Any, aspect: str
+    name: str, path: Path, stylist: Stylist, worn: Clothes, result: Any, items: Any, aspect: str
 ) -> None:
     from neural_stylist_jax.stylist import figures  # Matplotlib is slow to import.
 
@@ -158,8 +159,7 @@ def _answer_each(
             path = local_path(values.figure)
             path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path
             _draw(name, path, stylist, worn, result, items, values.aspect)
-        result = {"outfit_id": key} | (result if name in _PRINTERS else {"outfits": result})
-        printing.emit(result, values.json, _PRINTERS.get(name, printing.offers))
+        printing.emit_for(key, result, values.json, _PRINTERS.get(name, printing.offers))
 
 
 def run(name: str, values: FlagValues, rest: list[str]) -> None:
@@ -187,5 +187,5 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         return _answer_each(name, stylist, values, outfits, items)
     results = stylist.score_many(list(outfits.values()), items, aspect=values.aspect)
     for key, result in zip(outfits, results, strict=True):
-        printing.emit({"outfit_id": key} | result, values.json, printing.verdict)
+        printing.emit_for(key, result, values.json, printing.score)
     return None

@@ -1,5 +1,7 @@
 """Packs training outfits into batches of one shape. A batch holds each of its items once."""
 
+import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,30 +11,64 @@ from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset, codes
 from neural_stylist_jax.data.views import Views
 
-__all__ = ["Batch", "Batcher"]
+__all__ = ["Batch", "Batcher", "Draw", "Images", "ItemTable", "Portion"]
 
 # Longer positives train as a fresh subset each epoch, since pairs cost the square of the length.
 _MAX_TRAINING_ITEMS = 8
 
 
+class Images(NamedTuple):
+    """A batch's photos, or one host's share of them."""
+
+    pixels: Any  # [images, side, side, 3]
+    present: Any  # [images] false for padding
+    noise: Any  # [images, 3] uniform, for flips and crops
+
+
 class Batch(NamedTuple):
     """N items, and B outfits of L slots that index them."""
 
-    inputs: Any  # [N, ...] features, or pixels when fine-tuning
+    inputs: Any  # [N, features], or `Images` when fine-tuning
     palettes: Any  # [N, 5, 5]
     types: Any  # [N]
+    attributes: Any  # [N, attributes]: see `data.attributes`
     pools: Any  # [N] equal for items of one type and group
     words: Any  # [N, W] ids, 0 for none
     titles: Any  # [N] equal for items with the same words
     present: Any  # [N] false for padding
     outfits: Any  # [B, L]
     mask: Any  # [B, L] true for filled slots
-    labels: Any  # [B] 0 is the best level
+    labels: Any  # [B] 0 is the best grade
     positive: Any  # [B] true for real outfits that are not bad
     rivals: Any  # [B, L] the outfits with some items replaced; equal to them where not
     step: Any  # Steps done.
     progress: Any  # The share of training done.
     shifts: Any = None  # [N, features] to add to the features, as restaging would
+
+
+class ItemTable(NamedTuple):
+    """By item number, what batches take of each item."""
+
+    rows: Rows  # Features or pixels, and palettes. The views follow the items.
+    types: np.ndarray
+    attributes: np.ndarray
+    views: Views | None
+
+
+class Draw(NamedTuple):
+    """What one step trains on."""
+
+    numbers: np.ndarray  # Of its outfits, among the training outfits.
+    outfits: np.ndarray  # Their items, with -1 in empty slots.
+    step: int
+    progress: float
+
+
+class Portion(NamedTuple):
+    """Which of a batch's images to read: those for some of the devices that divide them."""
+
+    devices: int = 1
+    mine: tuple[int, ...] = (0,)
 
 
 class Batcher:
@@ -41,36 +77,43 @@ class Batcher:
     def __init__(
         self,
         dataset: Dataset,
-        rows: Rows,
-        types: np.ndarray,
+        items: ItemTable,
         vocabulary: list[str],
         sampler: sampling.Sampler,
+        *,
         size: int,
+        epochs: int,
         seed: int,
-        views: Views | None = None,
     ):
         outfits = dataset.split("train")
-        self.rows, self.types, self.pools = rows, types, dataset.pools
-        self.sampler, self.size, self.seed, self.views = sampler, size, seed, views
+        self.items, self.pools, self.sampler = items, dataset.pools, sampler
+        self.size, self.epochs, self.seed = size, epochs, seed
         self.outfits = dataset.table(outfit.items for outfit in outfits)
         self.labels = np.array(
-            [dataset.levels.index(o.label) if dataset.labelled else 0 for o in outfits]
+            [dataset.grades.index(o.label) if dataset.labelled else 0 for o in outfits]
         )
-        self.positive = self.labels < len(dataset.levels) - 1
+        self.positive = self.labels < len(dataset.grades) - 1
         self.known = set(sampling.as_sets(self.outfits[self.positive]))
         self.words = words.to_ids([item.title for item in dataset.items], vocabulary)
         self.titles = codes(row.tobytes() for row in self.words)
         self.length = self.outfits.shape[1]
         if not dataset.labelled:  # Part of a graded outfit might not have its grade.
             self.length = min(self.length, _MAX_TRAINING_ITEMS)
-        # The image budget is what `size` outfits need on average, so that few slots are empty.
+        self.budget = self._budget()
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.batch, self.draws())
+
+    def __len__(self) -> int:
+        return self.epoch_ends[-1]
+
+    def _budget(self) -> int:
+        """The items that `size` outfits need on average, so that few of a batch's are padding."""
         shuffled = self._shuffled(0)[1]
-        needs = [
-            np.unique(shuffled[n : n + size])
-            for n in range(0, max(len(shuffled) - size, 0) + 1, size)
-        ]
-        need = max(np.mean([(items >= 0).sum() for items in needs]), 2 * self.length)
-        self.budget = 8 * int(np.ceil(need / 8))
+        starts = range(0, max(len(shuffled) - self.size, 0) + 1, self.size)
+        needs = [len(np.setdiff1d(shuffled[start : start + self.size], -1)) for start in starts]
+        need = max(np.mean(needs), 2 * self.length)
+        return 8 * int(np.ceil(need / 8))
 
     def _shuffled(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self.seed, 0, epoch])
@@ -79,43 +122,77 @@ class Batcher:
         slots = np.argsort(rng.random(outfits.shape) + (outfits < 0), 1)[:, : self.length]
         return order, np.take_along_axis(outfits, slots, 1)
 
-    def plan(self, epoch: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each step's outfit numbers and outfits: up to `size` of them, within the budget."""
-        order, outfits = self._shuffled(epoch)
+    def _starts(self, outfits: np.ndarray) -> list[int]:
+        """Where each step begins: it has up to `size` outfits, within the budget."""
         starts, held = [0], set[int]()
         for n, outfit in enumerate(sampling.as_sets(outfits)):
             if n - starts[-1] == self.size or len(held) + len(outfit - held) > self.budget:
                 starts.append(n)
                 held = set()
             held |= outfit
-        if len(starts) > 1 and len(order) - starts[-1] < self.size // 2:
+        if len(starts) > 1 and len(outfits) - starts[-1] < self.size // 2:
             # A scrap of a batch has few negatives to draw on, so it shares with the one before.
-            middle = (starts[-2] + len(order)) // 2
+            middle = (starts[-2] + len(outfits)) // 2
             if len(np.setdiff1d(outfits[middle:], -1)) <= self.budget:
                 starts[-1] = middle
-        return list(zip(np.split(order, starts[1:]), np.split(outfits, starts[1:]), strict=True))
+        return starts
 
-    def batch(self, numbers: np.ndarray, outfits: np.ndarray, step: int, progress: float) -> Batch:
-        """`inputs` holds row numbers, so that each host can read just its own share."""
+    @functools.cached_property
+    def _plans(self) -> list[list[int]]:
+        return [self._starts(self._shuffled(epoch)[1]) for epoch in range(self.epochs)]
+
+    @functools.cached_property
+    def epoch_ends(self) -> list[int]:
+        """The steps done by the end of each epoch. Epochs differ a little in length."""
+        return np.cumsum([len(starts) for starts in self._plans]).tolist()
+
+    def epochs_done(self, step: int) -> float:
+        return float(np.interp(step, [0, *self.epoch_ends], range(self.epochs + 1)))
+
+    def draws(self, first: int = 0) -> Iterator[Draw]:
+        """Those of every step from `first` on."""
+        for epoch, (starts, end) in enumerate(zip(self._plans, self.epoch_ends, strict=True)):
+            if end <= first:
+                continue
+            numbers, outfits = (np.split(x, starts[1:]) for x in self._shuffled(epoch))
+            begin = end - len(starts)
+            for n in range(max(first - begin, 0), len(starts)):
+                progress = (epoch + n / len(starts)) / self.epochs
+                yield Draw(numbers[n], outfits[n], begin + n, progress)
+
+    def _inputs(self, rows: np.ndarray, present: np.ndarray, step: int, portion: Portion) -> Any:
+        table = self.items.rows
+        if table.table["inputs"].ndim == 2:  # Features.
+            return table.take("inputs", rows)
+        extra = -len(rows) % portion.devices
+        rows, present = np.pad(rows, (0, extra), "edge"), np.pad(present, (0, extra))
+        noise = np.random.default_rng([self.seed, 2, step]).random((len(rows), 3), np.float32)
+        mine = np.arange(len(rows)).reshape(portion.devices, -1)[list(portion.mine)].ravel()
+        return Images(table.take("inputs", rows[mine]), present[mine], noise[mine])
+
+    def batch(self, draw: Draw, portion: Portion = Portion()) -> Batch:
+        numbers, outfits, step, progress = draw
         rng = np.random.default_rng([self.seed, 1, step])
         mask, positive = outfits >= 0, self.positive[numbers]
         slots = self.sampler(rng, mask & positive[:, None], progress)
         rivals = sampling.replace(rng, outfits, slots, outfits[mask], self.pools, self.known)
         distinct = np.unique(outfits[mask])
         items = np.pad(distinct, (0, self.budget - len(distinct)), "edge")
-        shown, shifts = self.views.draw(rng, items) if self.views else (items, None)
+        present = np.arange(self.budget) < len(distinct)
+        shown, shifts = self.items.views.draw(rng, items) if self.items.views else (items, None)
 
         def pad(rows: np.ndarray) -> np.ndarray:
             return np.pad(rows, [(0, self.size - len(rows))] + [(0, 0)] * (rows.ndim - 1))
 
         return Batch(
-            inputs=shown,
-            palettes=self.rows.take("palette", shown),
-            types=self.types[items],
+            inputs=self._inputs(shown, present, step, portion),
+            palettes=self.items.rows.take("palette", shown),
+            types=self.items.types[items],
+            attributes=self.items.attributes[items],
             pools=self.pools[items],
             words=self.words[items],
             titles=self.titles[items],
-            present=np.arange(self.budget) < len(distinct),
+            present=present,
             outfits=pad(np.searchsorted(distinct, outfits).astype(np.int32)),
             mask=pad(mask),
             labels=pad(self.labels[numbers].astype(np.int32)),

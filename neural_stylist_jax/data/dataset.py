@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from data_builders.records import BINARY, GRADES, Outfit, Question
+from neural_stylist_jax.data.attributes import Cells
 from neural_stylist_jax.data.encoding import Photo
 
 if TYPE_CHECKING:
@@ -47,17 +48,10 @@ class Dataset:
         self.number = {item.id: n for n, item in enumerate(self.items)}
         # Negatives and stand-ins are drawn from an item's pool: its type, within its group.
         self.pools = codes((item.type, item.group) for item in self.items)
-        first: dict[tuple[str, ...], int] = {}
-        # A training copy goes first, so that training meets no other split's title.
-        for n in (
-            *(self.number[i] for o in self.split("train") for i in o.items),
-            *self.number.values(),
-        ):
-            first.setdefault(self._identity(n), n)
-        self.canonical = np.array([first[self._identity(n)] for n in range(len(self.items))])
+        self.canonical = self._first_copies()
         labels = {outfit.label for outfit in prepared.outfits}
         self.labelled = len(labels) > 1 or not labels <= {"", "good", "compatible"}
-        self.levels: tuple[str, ...] = GRADES if self.labelled and labels & set(GRADES) else BINARY
+        self.grades: tuple[str, ...] = GRADES if self.labelled and labels & set(GRADES) else BINARY
 
     def key(self, outfit: Iterable[str]) -> int:
         """64 bits that are equal for outfits of the same photos."""
@@ -78,8 +72,14 @@ class Dataset:
         answer = [question.answer] if question.kind == "fitb" else []
         return question.split != "train" and self._is_copy([*question.items, *answer])
 
-    def _identity(self, n: int) -> tuple[str, ...]:
-        return self.items[n].photo, self.items[n].type, self.items[n].group
+    def _first_copies(self) -> np.ndarray:
+        """A training copy goes first, so that training meets no other split's title."""
+        identities = [(item.photo, item.type, item.group) for item in self.items]
+        trained = [self.number[item] for outfit in self.split("train") for item in outfit.items]
+        first: dict[tuple[str, ...], int] = {}
+        for n in (*trained, *range(len(self.items))):
+            first.setdefault(identities[n], n)
+        return np.array([first[identity] for identity in identities])
 
     def split(self, name: str) -> list[Outfit]:
         return [outfit for outfit in self.prepared.outfits if outfit.split == name]
@@ -93,6 +93,17 @@ class Dataset:
         """The outfits that are not bad, of one split or of all."""
         outfits = self.split(split) if split else self.prepared.outfits
         return self.table(o.items for o in outfits if o.label not in ("bad", "incompatible"))
+
+    @functools.cached_property
+    def worn(self) -> np.ndarray:
+        """The items of the training outfits, once for each wearing."""
+        outfits = self.table(outfit.items for outfit in self.split("train"))
+        return outfits[outfits >= 0]
+
+    def cells(self, numbers: Iterable[int]) -> Cells:
+        """Those of these items, in the columns that `--features` named."""
+        ids = (self.items[n].id for n in numbers)
+        return [(item, self.prepared.attributes.get(item, {})) for item in ids]
 
     def photos(self, numbers: Iterable[int]) -> list[Photo]:
         read = self.prepared.read_photo

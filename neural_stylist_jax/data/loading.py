@@ -17,7 +17,7 @@ from neural_stylist_jax.data.encoding import Encoder, Photo, encode
 if TYPE_CHECKING:
     from data_builders.prepared import Prepared
 
-__all__ = ["encode_items", "load", "losses", "prepare", "prepare_again", "summary"]
+__all__ = ["encode_items", "load", "left_out", "prepare", "prepare_again", "summary"]
 
 
 def load(dataset: str, source: str, data_dir: Path, **options: Any) -> Dataset:
@@ -64,7 +64,7 @@ def _lost(prepared: "Prepared") -> dict[str, int]:
     return dict(collections.Counter(f"{x.kind}s ({x.reason})" for x in prepared.left_out))
 
 
-def losses(dataset: Dataset, copied_questions: int = 0) -> dict[str, int]:
+def left_out(dataset: Dataset, copied_questions: int = 0) -> dict[str, int]:
     """How many records were left out, by kind and reason."""
     copies = {"outfits": dataset.copies, "questions": copied_questions}
     named = {f"{kind} (copy of a training outfit)": n for kind, n in copies.items() if n}

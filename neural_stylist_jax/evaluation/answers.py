@@ -1,5 +1,6 @@
 """A scorer's answers to each kind of question, and what they are worth."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from neural_stylist_jax.inference.scoring import Embedded, Scorer
 __all__ = ["Answers", "compatibility", "diagnosis", "fill_in_the_blank", "labels_for", "retrieval"]
 
 _POOL = 3000
+_BLOCK = 1024  # Pools are padded to a multiple of this, so that few shapes are compiled.
 
 
 class Answers(NamedTuple):
@@ -22,10 +24,10 @@ class Answers(NamedTuple):
 
 
 def labels_for(questions: Questions, classes: int) -> np.ndarray:
-    """The labels for a model of so many levels. With two, only the worst is incompatible."""
-    if classes == len(questions.levels):
+    """The labels for a model of so many grades. With two, only the worst is incompatible."""
+    if classes == len(questions.grades):
         return questions.labels
-    return (questions.labels == len(questions.levels) - 1) * (classes - 1)
+    return (questions.labels == len(questions.grades) - 1) * (classes - 1)
 
 
 def _classification(
@@ -34,21 +36,18 @@ def _classification(
     right = labels[:, None] == np.arange(chances.shape[1])
     earned = metrics.credit(chances, np.ones_like(right), right)
     found = {"auc": metrics.auc(chances, labels, sources)} if len(set(labels)) > 1 else {}
-    return found | {
-        "accuracy": metrics.mean(earned, right.mean(0).max(), sources)
-    }  # Chance: the majority.
+    majority = right.mean(0).max()
+    return found | {"accuracy": metrics.mean(earned, majority, sources)}
 
 
 def compatibility(
     scorer: Scorer, items: Embedded, questions: Questions, aspect: str = "overall"
 ) -> Answers:
-    chances, sources = (
-        scorer.probabilities(items, questions.outfits, aspect),
-        questions.sources["compatibility"],
-    )
+    chances = scorer.probabilities(items, questions.outfits, aspect)
+    sources = questions.sources["compatibility"]
     merged = np.stack([chances[:, :-1].sum(1), chances[:, -1]], 1)
     found = _classification(merged, labels_for(questions, 2), sources)
-    if chances.shape[1] == len(questions.levels) == 3:
+    if chances.shape[1] == len(questions.grades) == 3:
         binary = {f"binary_{name}": metric for name, metric in found.items()}
         found = _classification(chances, questions.labels, sources) | binary
     return Answers(found, {"score": calibration.score(chances), "probabilities": chances})
@@ -99,29 +98,20 @@ def retrieval(
     """Recall of each blank's item among the first 3,000 of `stock` of its type and group."""
     above, tied, sizes = (np.zeros(len(questions.answers)) for _ in range(3))
     for pool in np.unique(pools[questions.answers]):
-        members, here = (
-            stock[pools[stock] == pool][:_POOL],
-            np.flatnonzero(pools[questions.answers] == pool),
-        )
+        members = stock[pools[stock] == pool][:_POOL]
+        here = np.flatnonzero(pools[questions.answers] == pool)
         # The answers follow the pool, since some may lie beyond its end.
         listed = np.concatenate([members, np.setdiff1d(questions.answers[here], members)])
-        table = jax.device_put(
-            items.take(np.resize(listed, -(-len(listed) // 1024) * 1024)).embeddings
-        )
-        for n, scores in zip(
-            here,
-            scorer.affinities(items, questions.blanks[here], table, items.types[listed[0]]),
-            strict=True,
-        ):
+        padded = np.resize(listed, _BLOCK * math.ceil(len(listed) / _BLOCK))
+        table = jax.device_put(items.take(padded).embeddings)
+        rows = scorer.affinities(items, questions.blanks[here], table, items.types[listed[0]])
+        for n, scores in zip(here, rows, strict=True):
             own = scores[np.argmax(listed == questions.answers[n])]
-            others = scores[: len(members)][
-                ~np.isin(members, [questions.answers[n], *questions.blanks[n]])
-            ][: _POOL - 1]
-            above[n], tied[n], sizes[n] = (
-                (others > own).sum(),
-                (others == own).sum() + 1,
-                len(others) + 1,
-            )
+            is_rival = ~np.isin(members, [questions.answers[n], *questions.blanks[n]])
+            rivals = scores[: len(members)][is_rival][: _POOL - 1]
+            above[n] = (rivals > own).sum()
+            tied[n] = (rivals == own).sum() + 1
+            sizes[n] = len(rivals) + 1
     found = {
         f"recall@{k}": metrics.mean(
             np.clip((k - above) / tied, 0, 1),

@@ -1,15 +1,18 @@
 """Metrics, each with its chance level and an interval bootstrapped by outfit."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-__all__ = ["CLEARLY", "Metric", "auc", "credit", "mean"]
+from neural_stylist_jax.evaluation.reports import Details
+
+__all__ = ["CLEARLY", "Metric", "auc", "credit", "mean", "paired_interval"]
 
 _RESAMPLES = 300
+_PAIRED_RESAMPLES = 1000  # More, since it matters just where such an interval ends.
+_ENDS = (0.025, 0.975)
 _SHARES = np.linspace(0, 1, 10_001)
 # Standard errors above chance. Two would not do: weights are chosen on the same questions.
 CLEARLY = 3.0
@@ -31,7 +34,7 @@ class Metric:
         """Over chance, in standard errors."""
         return (self.value - self.chance) / float(np.sqrt(self.variance(self.chance)))
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         return {"chance": self.chance, "interval": self.interval(), "count": len(self.sources)}
 
     def interval(self) -> list[float]:
@@ -41,13 +44,28 @@ class Metric:
         return [min(ends), max(ends)]
 
     def _bootstrapped(self) -> list[float]:
-        distinct, source = np.unique(self.sources, return_inverse=True)
-        rng, count = np.random.default_rng(0), len(distinct)
-        weights = (
-            np.bincount(rng.integers(count, size=count), minlength=count)[source]
-            for _ in range(_RESAMPLES)
-        )
-        return np.nanquantile([self.value, *map(self.statistic, weights)], (0.025, 0.975)).tolist()
+        values = [self.value, *map(self.statistic, _resamples(self.sources, _RESAMPLES))]
+        return np.nanquantile(values, _ENDS).tolist()
+
+
+def _resamples(sources: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Weights for the questions: how often each one's outfit was drawn."""
+    distinct, source = np.unique(sources, return_inverse=True)
+    rng, outfits = np.random.default_rng(0), len(distinct)
+    for _ in range(count):
+        yield np.bincount(rng.integers(outfits, size=outfits), minlength=outfits)[source]
+
+
+def paired_interval(ours: Sequence[Metric], theirs: Sequence[Metric]) -> list[float]:
+    """95%, for the mean of `ours` less that of `theirs`. All are of the same questions."""
+
+    def difference(weights: np.ndarray) -> float:
+        first, second = (np.mean([m.statistic(weights) for m in side]) for side in (ours, theirs))
+        return float(first - second)
+
+    sources = ours[0].sources
+    weights = [np.ones(len(sources)), *_resamples(sources, _PAIRED_RESAMPLES)]
+    return np.nanquantile(list(map(difference, weights)), _ENDS).tolist()
 
 
 def mean(values: np.ndarray, chance: float, sources: np.ndarray) -> Metric:
@@ -60,23 +78,34 @@ def mean(values: np.ndarray, chance: float, sources: np.ndarray) -> Metric:
     )
 
 
+def _area(scores: np.ndarray, wanted: np.ndarray) -> Callable[[np.ndarray], float]:
+    """Weighted ROC AUC. It sorts once, where scikit-learn's would for each of 1,000 resamples."""
+    _, rank = np.unique(scores, return_inverse=True)
+
+    def area(weights: np.ndarray) -> float:
+        ours, others = (np.bincount(rank, weights * side) for side in (wanted, ~wanted))
+        beaten = others.cumsum() - others / 2  # A tie counts half.
+        return ours @ beaten / (ours.sum() * others.sum())
+
+    return area
+
+
 def auc(chances: np.ndarray, labels: np.ndarray, sources: np.ndarray) -> Metric:
-    """The area under the ROC curve; with three levels, the mean of each against the rest."""
-    levels = np.unique(labels)[: 1 if chances.shape[1] == 2 else None]
+    """The area under the ROC curve; with three grades, the mean of each against the rest."""
+    present = np.unique(labels)
+    ranked = present[:1] if chances.shape[1] == 2 else present  # Two grades have one curve.
+
+    areas = [_area(chances[:, n], labels == n) for n in ranked]
 
     def statistic(weights: np.ndarray) -> float:
-        if not np.bincount(labels, weights)[np.unique(labels)].all():
-            return np.nan  # A resample that lost a level.
-        return float(
-            np.mean(
-                [roc_auc_score(labels == n, chances[:, n], sample_weight=weights) for n in levels]
-            )
-        )
+        if not np.bincount(labels, weights)[present].all():
+            return np.nan  # A resample that lost a grade.
+        return float(np.mean([area(weights) for area in areas]))
 
     rarest = int(np.unique(labels, return_counts=True)[1].min())
 
     def variance(area: Any) -> Any:
-        """Hanley and McNeil's, in Newcombe's form (2006), for the rarest level."""
+        """Hanley and McNeil's, in Newcombe's form (2006), for the rarest grade."""
         overlap = (len(labels) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
         return area * (1 - area) * (1 + overlap) / (rarest * (len(labels) - rarest))
 

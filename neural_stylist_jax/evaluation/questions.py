@@ -1,11 +1,12 @@
 """A split's questions as tables: the data set's own, and seeded ones for each kind it lacks."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from data_builders.errors import InputError
+from data_builders.question_files import KINDS
 from data_builders.records import BINARY, GRADES, Question
 from neural_stylist_jax.data import sampling
 from neural_stylist_jax.data.dataset import Dataset, codes
@@ -20,7 +21,8 @@ class Questions:
     """Tables hold canonical item numbers, and -1 in empty slots."""
 
     records: dict[str, list[Question]]  # By kind, in the tables' order.
-    levels: tuple[str, ...]
+    outfit_ids: dict[str, list[str | None]]  # Likewise: the outfit that each was made from.
+    grades: tuple[str, ...]
     outfits: np.ndarray
     labels: np.ndarray
     blanks: np.ndarray  # Outfits that lack an item,
@@ -44,6 +46,7 @@ class _Drawer:
         self.dataset, self.split, self.negatives = dataset, split, negatives
         self.rng = np.random.default_rng(seed)
         self.positives = dataset.positives(split)
+        self.origins: dict[Question, str] = {}  # The outfit that each drawn negative came from.
         self.known = set(sampling.as_sets(dataset.positives()))
         worn = dataset.table(outfit.items for outfit in dataset.split(split))
         # A small split borrows from the whole catalogue the pools that it cannot fill.
@@ -68,12 +71,14 @@ class _Drawer:
                 for o in self.dataset.split(self.split)
             ]
         rivals = self._replace(sampling.SAMPLERS[self.negatives](self.rng, self.positives >= 0, 1))
-        tables = self.positives, rivals[(rivals != self.positives).any(1)]
-        return [
-            Question("compatibility", self.split, self._ids(row), label)
-            for label, table in zip(BINARY, tables, strict=True)
-            for row in table
-        ]
+        real, drawn = [], []
+        outfits = self.dataset.split(self.split)  # Without labels, all are positives.
+        for outfit, row, rival in zip(outfits, self.positives, rivals, strict=True):
+            real.append(Question("compatibility", self.split, self._ids(row), BINARY[0]))
+            if (rival != row).any():
+                drawn.append(Question("compatibility", self.split, self._ids(rival), BINARY[1]))
+                self.origins[drawn[-1]] = outfit.id
+        return real + drawn
 
     def fitb(self) -> list[Question]:
         slots = sampling.one_slot(self.rng, self.positives >= 0)
@@ -120,18 +125,11 @@ def make_questions(
     fair = [question for question in offered if not dataset.asks_a_copy(question)]
     if given and not fair:
         raise InputError("every question asks about a copy of a training outfit")
-    records = {
-        kind: [q for q in fair if q.kind == kind] for kind in ("compatibility", "fitb", "diagnosis")
-    }
+    records = {kind: [q for q in fair if q.kind == kind] for kind in KINDS}
+    origins: dict[Question, str] = {}
     if given is None:
-        if not dataset.split(split) and not fair:
-            if stored := sum(outfit.split == split for outfit in dataset.stored.outfits):
-                raise InputError(
-                    f"all {stored:,} {split} outfits are copies of training outfits, and are left"
-                    " out. Nothing remains to test on."
-                )
-            present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
-            raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
+        if not fair:
+            _check_has_outfits(dataset, split)
         drawer = _Drawer(dataset, split, seed or 0, negatives)
         draws = {
             "compatibility": drawer.compatibility,
@@ -139,37 +137,69 @@ def make_questions(
             "diagnosis": drawer.diagnosis,
         }
         records = {kind: found or draws[kind]() for kind, found in records.items()}
+        origins = drawer.origins
 
     tables = {kind: dataset.table(q.items for q in found) for kind, found in records.items()}
-    answers, culprits = (
-        dataset.table([q.answer] for q in records[kind])[:, 0] for kind in ("fitb", "diagnosis")
-    )
-    names = [q.answer for q in records["compatibility"]]
-    levels = GRADES if names and set(names) <= set(GRADES) else BINARY
-    worst = len(levels) - 1
-    labels = [levels.index(n) if n in levels else worst * (n == "bad") for n in names]
-    # A blank or a spoiled outfit comes from the outfit that holds the rest of its items.
-    whole = sampling.as_sets(dataset.table(outfit.items for outfit in dataset.split(split)))
-    origin = {outfit - {item}: outfit for outfit in whole for item in outfit}
-    rests = {
-        "compatibility": sampling.as_sets(tables["compatibility"]),
-        "fitb": sampling.as_sets(tables["fitb"]),
-        "diagnosis": sampling.as_sets(
-            np.where(tables["diagnosis"] == culprits[:, None], -1, tables["diagnosis"])
-        ),
-    }
+    answers = dataset.table([q.answer] for q in records["fitb"])[:, 0]
+    culprits = dataset.table([q.answer] for q in records["diagnosis"])[:, 0]
+    grades, labels = _graded([q.answer for q in records["compatibility"]])
+    lineage = _Lineage(dataset, split, origins)
     return Questions(
         records=records,
-        levels=levels,
+        outfit_ids={kind: list(map(lineage.outfit_id, found)) for kind, found in records.items()},
+        grades=grades,
         outfits=tables["compatibility"],
-        labels=np.array(labels, int),
+        labels=labels,
         blanks=tables["fitb"],
         candidates=dataset.table(q.candidates for q in records["fitb"]),
         answers=answers,
         spoiled=tables["diagnosis"],
         culprits=culprits,
-        sources={
-            kind: codes(origin.get(rest, rest) for rest in found) for kind, found in rests.items()
-        },
+        sources={kind: codes(map(lineage.source, found)) for kind, found in records.items()},
         copies=len(offered) - len(fair),
     )
+
+
+def _check_has_outfits(dataset: Dataset, split: str) -> None:
+    if dataset.split(split):
+        return
+    if stored := sum(outfit.split == split for outfit in dataset.stored.outfits):
+        raise InputError(
+            f"all {stored:,} {split} outfits are copies of training outfits, and are left"
+            " out. Nothing remains to test on."
+        )
+    present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
+    raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
+
+
+def _graded(names: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The grades, and the number of each name. Among two grades, only `bad` is incompatible."""
+    if names and set(names) <= set(GRADES):
+        return GRADES, np.array([GRADES.index(name) for name in names], int)
+    return BINARY, np.array([name in ("bad", "incompatible") for name in names], int)
+
+
+class _Lineage:
+    """Finds the outfit of a split that a question was made from."""
+
+    def __init__(self, dataset: Dataset, split: str, origins: dict[Question, str]):
+        self.origins = origins
+        self.canonical = dict(zip(dataset.number, dataset.canonical.tolist(), strict=True))
+        self.ids = {self._set(outfit.items): outfit.id for outfit in dataset.split(split)}
+        self.completed = {outfit - {item}: outfit for outfit in self.ids for item in outfit}
+
+    def _set(self, items: Iterable[str]) -> frozenset[int]:
+        return frozenset(self.canonical[item] for item in items)
+
+    def source(self, question: Question) -> frozenset[int]:
+        """The items of that outfit, or else the question's own."""
+        items = self._set(question.items)
+        whole = items | self._set([question.answer]) if question.kind == "fitb" else items
+        if whole in self.ids:
+            return whole
+        rest = items - self._set([question.answer]) if question.kind == "diagnosis" else items
+        return self.completed.get(rest, rest)
+
+    def outfit_id(self, question: Question) -> str | None:
+        """None where nothing tells, as for a fixed negative with every item replaced."""
+        return self.origins.get(question) or self.ids.get(self.source(question))

@@ -12,10 +12,11 @@ def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 
     from sklearn.linear_model import LogisticRegression  # Slow to import; scoring needs none.
 
     mean, spread = outputs.mean(0, dtype=float), outputs.std(0, dtype=float) + 1e-6
-    # One average outfit of each level keeps a level that validation lacks possible.
+    # One average outfit of each grade keeps a grade that validation lacks possible.
     x = np.concatenate([(outputs - mean) / spread, np.zeros((classes, len(mean)))])
-    model = LogisticRegression(C=1 / penalty, max_iter=500)
-    model.fit(x, np.concatenate([labels, np.arange(classes)]))
+    model = LogisticRegression(max_iter=500)
+    # Lighter examples act as a heavier penalty, whose own argument scikit-learn is renaming.
+    model.fit(x, np.concatenate([labels, np.arange(classes)]), np.full(len(x), 1 / penalty))
     matrix = np.vstack(
         [model.coef_.T / spread[:, None], model.intercept_ - model.coef_ @ (mean / spread)]
     )
@@ -23,7 +24,7 @@ def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 
 
 
 def toward_base_rate(matrix: np.ndarray, labels: np.ndarray, trust: float) -> np.ndarray:
-    """At a `trust` of 0, every outfit gets the levels' shares among `labels`."""
+    """At a `trust` of 0, every outfit gets the grades' shares among `labels`."""
     counts = np.bincount(labels, minlength=matrix.shape[1]) + 1
     base = np.zeros_like(matrix)
     base[-1] = np.log(counts / counts[0])
@@ -51,7 +52,7 @@ def log_odds(outputs: Any, matrix: Any) -> Any:
 
 
 def expected_error(chances: np.ndarray, labels: np.ndarray, bins: int = 10) -> float:
-    """The expected calibration error of the most likely level, in bins of equal width."""
+    """The expected calibration error of the most likely grade, in bins of equal width."""
     confidence = chances.max(1)
     gap = (chances.argmax(1) == labels) - confidence
     return float(

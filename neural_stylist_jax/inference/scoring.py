@@ -15,12 +15,20 @@ from neural_stylist_jax.inference.batching import in_chunks, over_outfits
 from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.losses.objective import Verdict
 from neural_stylist_jax.models import PairModel
-from neural_stylist_jax.models.network import Network
+from neural_stylist_jax.models.network import Inputs, Network
 
-__all__ = ["ASPECTS", "CHUNK", "Embedded", "Scorer", "judge"]
+__all__ = ["ASPECTS", "CHUNK", "Embedded", "Encoded", "Scorer", "judge"]
 
 ASPECTS = ("overall", "color")
 CHUNK = 64  # Items embedded at once: one size, so that an item rounds alike in any company.
+
+
+class Encoded(NamedTuple):
+    """Items as the backbone and the item table give them, on the host."""
+
+    rows: Rows
+    types: np.ndarray
+    attributes: np.ndarray  # [items, attributes]: see `data.attributes`.
 
 
 class Embedded(NamedTuple):
@@ -44,8 +52,8 @@ def judge(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict
 
 @functools.partial(jax.jit, static_argnums=0)
 @exact
-def _embed(network: Network, variables: Any, features: Array, palettes: Array, types: Array) -> Any:
-    return network.apply(variables, features, palettes, types, method="embed")
+def _embed(network: Network, variables: Any, inputs: Inputs) -> Any:
+    return network.apply(variables, inputs, method="embed")
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -89,20 +97,21 @@ class Scorer:
 
     def embed(
         self,
-        rows: Rows,
-        types: np.ndarray,
+        items: Encoded,
         needed: np.ndarray | None = None,
         features: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> Embedded:
-        """Embeds the `needed` rows, or all. The others are left zero.
+        """Embeds the `needed` items, or all. The others are left zero.
 
         `features` gives those to use for some row numbers, in place of the rows' own.
         """
+        rows, types, attributes = items
         features = features or functools.partial(rows.take, "inputs")
 
         def chunk(index: np.ndarray) -> Any:
-            inputs = features(index), rows.take("palette", index), types[index]
-            return _embed(self.network, self.variables, *inputs)
+            palettes = rows.take("palette", index)
+            inputs = Inputs(features(index), palettes, types[index], attributes[index])
+            return _embed(self.network, self.variables, inputs)
 
         found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (CHUNK,))
         if needed is None:

@@ -6,7 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-__all__ = ["BatchNorm", "masked_mean", "norm", "unit"]
+__all__ = ["BatchNorm", "Standardize", "masked_mean", "norm", "unit"]
+
+_EPSILON = 1e-5
+_MOMENTUM = 0.9
 
 Axes = int | tuple[int, ...] | None
 
@@ -38,9 +41,7 @@ class BatchNorm(nn.Module):
     Flax's own averages the devices' means, which is wrong when they hold unequal padding.
     """
 
-    affine: bool = True
     axis_name: str | None = None
-    momentum: float = 0.9
 
     @nn.compact
     def __call__(self, x: Array, present: Bool[Array, " rows"] | None, train: bool) -> Array:
@@ -49,17 +50,47 @@ class BatchNorm(nn.Module):
         running_var = self.variable("batch_stats", "var", jnp.ones, width)
         mean, var = running_mean.value, running_var.value
         if train and present is not None and not self.is_initializing():
-            rows = jnp.where(present[:, None, None], x.reshape(len(x), -1, width), 0)
-            rows = rows.astype(jnp.float32)
-            sums = present.sum() * rows.shape[1], rows.sum((0, 1)), jnp.square(rows).sum((0, 1))
-            count, total, squares = jax.lax.psum(sums, self.axis_name) if self.axis_name else sums
-            mean = total / jnp.maximum(count, 1)
-            var = jnp.maximum(squares / jnp.maximum(count, 1) - mean**2, 0)
-            running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
-            running_var.value += (1 - self.momentum) * (var - running_var.value)
-        scale, bias = jax.lax.rsqrt(var + 1e-5), jnp.zeros(width)
-        if self.affine:
-            scale *= self.param("scale", nn.initializers.ones, (width,))
-            bias = self.param("bias", nn.initializers.zeros, (width,))
-        scale, bias = (jax.lax.broadcast_to_rank(v, x.ndim) for v in (scale, bias - mean * scale))
-        return (x * scale + bias).astype(x.dtype)
+            mean, var = _moments(x, present, self.axis_name)
+            _follow(running_mean, mean)
+            _follow(running_var, var)
+        scale = jax.lax.rsqrt(var + _EPSILON) * self.param("scale", nn.initializers.ones, (width,))
+        bias = self.param("bias", nn.initializers.zeros, (width,))
+        return _affine(x, scale, bias - mean * scale)
+
+
+class Standardize(nn.Module):
+    """To mean 0 and variance 1, by the statistics of the rows that it was initialised with."""
+
+    moving: bool = False  # Whether in training it acts as batch norm does.
+
+    @nn.compact
+    def __call__(self, x: Array, present: Bool[Array, " rows"] | None, train: bool) -> Array:
+        present = jnp.ones(len(x), bool) if present is None else present
+        running_mean = self.variable("batch_stats", "mean", lambda: _moments(x, present)[0])
+        running_var = self.variable("batch_stats", "var", lambda: _moments(x, present)[1])
+        mean, var = running_mean.value, running_var.value
+        if train and self.moving and not self.is_initializing():
+            mean, var = _moments(x, present)
+            _follow(running_mean, mean)
+            _follow(running_var, var)
+        scale = jax.lax.rsqrt(var + _EPSILON)
+        return _affine(x, scale, -mean * scale)
+
+
+def _moments(x: Array, present: Array, axis_name: str | None = None) -> tuple[Array, Array]:
+    """Each channel's mean and variance."""
+    rows = jnp.where(present[:, None, None], x.reshape(len(x), -1, x.shape[-1]), 0)
+    rows = rows.astype(jnp.float32)
+    sums = present.sum() * rows.shape[1], rows.sum((0, 1)), jnp.square(rows).sum((0, 1))
+    count, total, squares = jax.lax.psum(sums, axis_name) if axis_name else sums
+    mean = total / jnp.maximum(count, 1)
+    return mean, jnp.maximum(squares / jnp.maximum(count, 1) - mean**2, 0)
+
+
+def _follow(running: nn.Variable, value: Array) -> None:
+    running.value += (1 - _MOMENTUM) * (value - running.value)
+
+
+def _affine(x: Array, scale: Array, bias: Array) -> Array:
+    scale, bias = (jax.lax.broadcast_to_rank(v, x.ndim) for v in (scale, bias))
+    return (x * scale + bias).astype(x.dtype)

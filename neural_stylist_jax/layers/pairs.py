@@ -19,6 +19,7 @@ __all__ = [
     "pair_index",
     "pair_mask",
     "pair_mean",
+    "probed",
     "sides",
     "triangle",
 ]
@@ -58,6 +59,11 @@ def pair_index(a: Int[Array, "..."], b: Int[Array, "..."]) -> Int[Array, "..."]:
     """
     high = jnp.maximum(a, b)
     return high * (high + 1) // 2 + jnp.minimum(a, b)
+
+
+def probed(module: nn.Module, pairs: Array) -> Array:
+    """Marks a predictor's input for the printed rule of diagnosis, and adds nothing to `init`."""
+    return pairs if module.is_initializing() else module.perturb("pairs", pairs)
 
 
 def masked_cosine(a: Array, b: Array, mask: Array) -> Array:
@@ -104,7 +110,7 @@ class Comparison(nn.Module):
         mask: Bool[Array, "outfits slots"],
         train: bool,
     ) -> Float[Array, "outfits classes"]:
-        similarities = self.perturb("pairs", similarities)
+        similarities = probed(self, similarities)
         count = self.types * (self.types + 1) // 2
         cells = jax.nn.one_hot(jnp.where(pair_mask(mask), pair_index(*sides(types)), -1), count)
         sums = jnp.einsum("bijc,bijl->bcl", cells, similarities)

@@ -1,6 +1,6 @@
 """Losses on arrays, and the named terms that objectives are made of."""
 
-from neural_stylist_jax.losses import functions, in_batch, terms, triplets
+from neural_stylist_jax.losses import functions, in_batch, needs, terms, triplets
 from neural_stylist_jax.losses.objective import LOSSES, Objective, Outputs, register_loss
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Outputs",
     "functions",
     "in_batch",
+    "needs",
     "register_loss",
     "terms",
     "triplets",

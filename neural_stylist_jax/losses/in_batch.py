@@ -6,6 +6,7 @@ from jax import Array
 
 from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.losses import functions
+from neural_stylist_jax.losses.needs import FillsBlanks, require
 from neural_stylist_jax.losses.objective import Outputs, register_loss
 
 __all__ = ["fill_in", "rival_counts"]
@@ -20,14 +21,11 @@ def rival_counts(batch: Batch, answers: Array) -> Array:
 @register_loss("fill_in")
 def fill_in(outputs: Outputs, batch: Batch) -> Array:
     """Blanks each slot in turn, and has each of the model's spaces rank the items for it."""
+    model: FillsBlanks = require(outputs.model, FillsBlanks)
     mask = batch.mask & batch.positive[:, None]
     # An outfit's other top is no wrong answer for its blank top.
     worn = jax.nn.one_hot(batch.outfits, len(batch.present), dtype=bool) & mask[..., None]
     counts = jnp.where(worn.any(1, keepdims=True), 0, rival_counts(batch, batch.outfits))
-    spaces = outputs.model.blank_scores(outputs.embeddings, batch.outfits, batch.types, mask)
-    return jnp.stack(
-        [
-            functions.contrastive(scores, batch.outfits, counts=counts, mask=mask)
-            for scores in spaces
-        ]
-    ).mean()
+    spaces = model.blank_scores(outputs.embeddings, batch.outfits, batch.types, mask)
+    each = [functions.contrastive(x, batch.outfits, counts=counts, mask=mask) for x in spaces]
+    return jnp.stack(each).mean()

@@ -8,6 +8,7 @@ from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.norms import masked_mean, norm
 from neural_stylist_jax.layers.pairs import pair_mask
 from neural_stylist_jax.losses import functions
+from neural_stylist_jax.losses.needs import Unsuited, entry
 from neural_stylist_jax.losses.objective import Outputs, register_loss
 
 __all__ = [
@@ -24,7 +25,7 @@ __all__ = [
 def general(outputs: Outputs) -> Array:
     """The items' deepest embedding, before any mask."""
     embeddings = outputs.embeddings
-    return embeddings["level4"] if "level4" in embeddings else embeddings["item"]
+    return embeddings["level4"] if "level4" in embeddings else entry(embeddings, "item")
 
 
 @register_loss("classify")
@@ -32,7 +33,7 @@ def classify(outputs: Outputs, batch: Batch) -> Array:
     """MLCC's Eq. 7. A model may put raw scores after its logits."""
     logits = outputs.verdict.logits[:, : outputs.model.spec.classes]
     if logits.shape[1] < outputs.model.spec.classes:
-        raise AttributeError("it has no logit for each level")
+        raise Unsuited("it has no logit for each grade")
     return functions.cross_entropy(logits, outputs.labels, mask=outputs.mask.any(1))
 
 
@@ -40,20 +41,21 @@ def classify(outputs: Outputs, batch: Batch) -> Array:
 def color(outputs: Outputs, batch: Batch) -> Array:
     """MLCC's Eq. 13."""
     if outputs.verdict.color is None:
-        raise AttributeError("it has no colour head")
+        raise Unsuited("it has no colour head")
     return classify(outputs._replace(verdict=outputs.verdict.color), batch)
 
 
 @register_loss("correlation")
 def correlation(outputs: Outputs, batch: Batch) -> Array:
     """MLCC's Eq. 12, as a mean over pairs."""
-    return masked_mean(jnp.square(outputs.verdict.extras["color_error"]), pair_mask(outputs.mask))
+    error = entry(outputs.verdict.extras, "color_error")
+    return masked_mean(jnp.square(error), pair_mask(outputs.mask))
 
 
 @register_loss("mask_l1")
 def mask_l1(outputs: Outputs, batch: Batch) -> Array:
     """MLCC's Eq. 5 and SAT's l1 term: the mean L1 norm of a mask."""
-    return jnp.abs(outputs.verdict.extras["masks"]).sum(-1).mean()
+    return jnp.abs(entry(outputs.verdict.extras, "masks")).sum(-1).mean()
 
 
 @register_loss("embedding_l2")

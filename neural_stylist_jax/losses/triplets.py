@@ -15,6 +15,7 @@ from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.norms import masked_mean, norm
 from neural_stylist_jax.layers.pairs import pair_mask, sides
 from neural_stylist_jax.losses import functions
+from neural_stylist_jax.losses.needs import ComparesPairs, require
 from neural_stylist_jax.losses.objective import Embeddings, Outputs, register_loss
 from neural_stylist_jax.losses.terms import general
 
@@ -40,11 +41,11 @@ def triplets(outputs: Outputs, batch: Batch) -> Triplets:
     def gather(index: Array) -> Embeddings:
         return jax.tree.map(lambda table: table[index], outputs.embeddings)
 
-    anchors, types = gather(batch.outfits[:, :, None]), sides(batch.types[batch.outfits])
-    near, far = (
-        -outputs.model.compare(anchors, gather(others[:, None]), *types)
-        for others in (batch.outfits, batch.rivals)
-    )
+    model: ComparesPairs = require(outputs.model, ComparesPairs)
+    anchors = gather(batch.outfits[:, :, None])
+    types = sides(batch.types[batch.outfits])
+    near = -model.compare(anchors, gather(batch.outfits[:, None]), *types)
+    far = -model.compare(anchors, gather(batch.rivals[:, None]), *types)
     return near, far, _valid(batch)
 
 
@@ -68,7 +69,7 @@ def outfit_triplet(outputs: Outputs, batch: Batch) -> Array:
 
 @register_loss("adaptive_triplet")
 class AdaptiveTriplet(nn.Module):
-    """SATL. `--satl` puts `adaptive_<name>` in place of a model's triplet term."""
+    """SATL. `--satl` and `--nosatl` switch a triplet term to `adaptive_<name>` and back."""
 
     source: Callable[[Outputs, Batch], Triplets] = triplets
 

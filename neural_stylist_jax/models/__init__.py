@@ -20,8 +20,9 @@ from neural_stylist_jax.models.base import (
     Spec,
     register_model,
 )
+from neural_stylist_jax.models.network import Network
 
-__all__ = ["MODELS", "Items", "OutfitModel", "PairModel", "Spec", "register_model"]
+__all__ = ["MODELS", "Items", "Network", "OutfitModel", "PairModel", "Spec", "register_model"]
 __all__ += [
     "bilstm",
     "csa",

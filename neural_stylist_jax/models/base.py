@@ -36,13 +36,16 @@ class Spec(NamedTuple):
     classes: int
     widths: tuple[int, ...]
     words: int
-    labelled: bool  # Whether levels are learned from labels, not from drawn negatives.
+    labelled: bool  # Whether grades are learned from labels, not from drawn negatives.
+    attributes: tuple[tuple[str, int], ...] = ()  # The name and width of each of `--features`.
 
 
 class Items(NamedTuple):
     levels: list[Array]  # Four of [N, width], standardised
     palettes: Array  # [N, 25]
     types: Array  # [N]
+    attributes: Mapping[str, Array] = {}  # By name, [N, width]: one-hot, or zero where unknown.
+    present: Array | None = None  # [N] false for a batch's padding. None: there is none.
 
 
 class OutfitModel(nn.Module):
@@ -65,6 +68,11 @@ class OutfitModel(nn.Module):
             value[len(earlier) :] = 0
         value[tuple(map(slice, earlier.shape))] = earlier
         return value
+
+    def __call__(self, items: Items, outfits: Array, mask: Array, train: bool = False) -> Verdict:
+        """`outfits` [B, L] index the items, and `mask` marks their filled slots."""
+        worn = jax.tree.map(lambda table: table[outfits], self.embed(items, train))
+        return self.judge(worn, items.types[outfits], mask, train)
 
     def embed(self, items: Items, train: bool) -> Embeddings:
         raise NotImplementedError

@@ -1,5 +1,7 @@
 """Bi-LSTM with VSE (Han et al., 2017): an outfit is a sequence that predicts its next item."""
 
+from typing import Protocol, runtime_checkable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -9,6 +11,7 @@ from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.norms import masked_mean
 from neural_stylist_jax.losses import functions
 from neural_stylist_jax.losses.in_batch import rival_counts
+from neural_stylist_jax.losses.needs import require
 from neural_stylist_jax.losses.objective import (
     Embeddings,
     Objective,
@@ -18,7 +21,12 @@ from neural_stylist_jax.losses.objective import (
 )
 from neural_stylist_jax.models.base import Items, OutfitModel, Projection, register_model
 
-__all__ = ["BiLSTM", "next_item"]
+__all__ = ["BiLSTM", "PredictsNext", "next_item"]
+
+
+@runtime_checkable
+class PredictsNext(Protocol):
+    def predict(self, x: Array, types: Array, mask: Array) -> tuple[Array, Array, Array]: ...
 
 
 @register_model("bilstm")
@@ -39,7 +47,11 @@ class BiLSTM(OutfitModel):
         self.kinds = self.variable("batch_stats", "kinds", jnp.zeros, self.bank)
 
     def embed(self, items: Items, train: bool) -> Embeddings:
-        return {"item": self.project(items.levels[3], train)}
+        x = self.project(items.levels[3], train)
+        if train and not self.is_initializing():
+            present = jnp.ones(len(x), bool) if items.present is None else items.present
+            self._remember(jax.lax.stop_gradient(x), items.types, present)
+        return {"item": x}
 
     def predict(self, x: Array, types: Array, mask: Array) -> tuple[Array, Array, Array]:
         """Guesses [2B, L - 1, width] in both directions, the slots guessed, and which are real."""
@@ -56,13 +68,12 @@ class BiLSTM(OutfitModel):
             jnp.take_along_axis(jnp.tile(mask, (2, 1)), slots, 1),
         )
 
-    def remember(self, items: Array, types: Array, present: Array) -> None:
+    def _remember(self, items: Array, types: Array, present: Array) -> None:
         """Moves the batch's items into the bank, and the oldest out."""
-        order = jnp.argsort(~jnp.pad(present, (0, self.bank), constant_values=True))[: self.bank]
-        self.stored.value = jnp.concatenate([jax.lax.stop_gradient(items), self.stored.value])[
-            order
-        ]
-        self.kinds.value = jnp.concatenate([types.astype(float), self.kinds.value])[order]
+        real = jnp.pad(present, (0, self.bank), constant_values=True)
+        kept = jnp.argsort(~real)[: self.bank]
+        self.stored.value = jnp.concatenate([items, self.stored.value])[kept]
+        self.kinds.value = jnp.concatenate([types.astype(float), self.kinds.value])[kept]
 
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool) -> Verdict:
         guesses, slots, real = self.predict(worn["item"], types, mask)
@@ -79,11 +90,10 @@ class BiLSTM(OutfitModel):
 @register_loss("next_item")
 def next_item(outputs: Outputs, batch: Batch) -> Array:
     """Forward and backward softmax over the batch's items of the next item's type and group."""
-    items, mask = outputs.embeddings["item"], batch.mask & batch.positive[:, None]
-    guesses, slots, real = outputs.model.predict(
-        items[batch.outfits], batch.types[batch.outfits], mask
-    )
-    outputs.model.remember(items, batch.types, batch.present)
+    model: PredictsNext = require(outputs.model, PredictsNext)
+    items = outputs.embeddings["item"]
+    mask = batch.mask & batch.positive[:, None]
+    guesses, slots, real = model.predict(items[batch.outfits], batch.types[batch.outfits], mask)
     answers = jnp.take_along_axis(jnp.tile(batch.outfits, (2, 1)), slots, 1)
     return 2 * functions.contrastive(
         guesses @ items.T, answers, counts=rival_counts(batch, answers), mask=real

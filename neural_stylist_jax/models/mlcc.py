@@ -11,7 +11,7 @@ from neural_stylist_jax.layers.attention import Transformer
 from neural_stylist_jax.layers.basic import MLP
 from neural_stylist_jax.layers.color import color_differences, correlate
 from neural_stylist_jax.layers.norms import masked_mean, unit
-from neural_stylist_jax.layers.pairs import Comparison, PairMasks, pair_mean, sides
+from neural_stylist_jax.layers.pairs import Comparison, PairMasks, pair_mean, probed, sides
 from neural_stylist_jax.losses.objective import Embeddings, Objective, Verdict
 from neural_stylist_jax.models.base import LEVELS, Items, Levels, OutfitModel, register_model
 
@@ -19,7 +19,7 @@ __all__ = ["MLCC"]
 
 
 def _likeness(key: Array, shape: Any, dtype: Any = None, out_sharding: Any = None) -> Array:
-    """The product form starts as a dot product: the more alike a pair, the better its level."""
+    """The product form starts as a dot product: the more alike a pair, the better its grade."""
     return jnp.broadcast_to(jnp.linspace(2, -2, shape[1]) / shape[0] ** 0.5, shape)
 
 
@@ -33,7 +33,7 @@ class _Predictor(nn.Module):
     def __call__(self, a: Array, b: Array) -> Array:
         pair = jnp.concatenate(jnp.broadcast_arrays(a, b), -1) if self.concatenate else a * b
         init = nn.initializers.lecun_normal() if self.concatenate else _likeness
-        pair = self.perturb("pairs", pair)
+        pair = probed(self, pair)
         # Rectified products are all positive, and would start every outfit far on the good side.
         return nn.Dense(self.classes, kernel_init=init)(pair if self.concatenate else pair - 0.2)
 
@@ -95,16 +95,16 @@ class MLCC(OutfitModel):
             cosines = jnp.stack([(unit(a) * unit(b)).sum(-1) for a, b in pairs], -1)
             return Verdict(self.comparison(cosines, types, mask, train))
         if self.predictor in ("1fc", "2fc"):
-            # No prediction matrices: the layers read the items side by side, one slot per type.
-            items = jnp.concatenate(
-                [
-                    masked_mean(a.swapaxes(1, 2), mask, 1) if self.masks else a[:, :, 0]
-                    for a, _ in pairs
-                ],
-                -1,
-            )
-            slots = jax.nn.one_hot(jnp.where(mask, types, -1), self.spec.types)
-            slots /= jnp.maximum(slots.sum(1, keepdims=True), 1)
-            return Verdict(self.connected((slots.swapaxes(1, 2) @ items).reshape(len(mask), -1)))
+            return Verdict(self.connected(self._side_by_side(pairs, types, mask)))
         matrices = [self.predictors[n](a, b) for n, (a, b) in enumerate(pairs)]
         return Verdict(pair_mean(jnp.stack(matrices).mean(0), mask))
+
+    def _side_by_side(self, pairs: list[tuple[Array, Array]], types: Array, mask: Array) -> Array:
+        """What 1FC and 2FC read in place of prediction matrices: the items, one slot per type."""
+        if self.masks:  # Each item as its partners' masks leave it, on average.
+            levels = [masked_mean(item.swapaxes(1, 2), mask, 1) for item, _ in pairs]
+        else:
+            levels = [item[:, :, 0] for item, _ in pairs]
+        slots = jax.nn.one_hot(jnp.where(mask, types, -1), self.spec.types)
+        slots /= jnp.maximum(slots.sum(1, keepdims=True), 1)
+        return (slots.swapaxes(1, 2) @ jnp.concatenate(levels, -1)).reshape(len(mask), -1)

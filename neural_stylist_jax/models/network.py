@@ -1,28 +1,54 @@
 """A model behind its input layer: the part of a run that turns features into verdicts."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from neural_stylist_jax.data.batches import Batch
+from neural_stylist_jax.layers.attributes import Attributes
 from neural_stylist_jax.layers.correction import Correction
-from neural_stylist_jax.layers.norms import BatchNorm
+from neural_stylist_jax.layers.norms import Standardize
 from neural_stylist_jax.losses.objective import Embeddings, Verdict
 from neural_stylist_jax.models.base import Items, OutfitModel
 
-__all__ = ["Network"]
+__all__ = ["Inputs", "Network"]
+
+
+class Inputs(NamedTuple):
+    """N items, as the backbone and the item table give them."""
+
+    features: Any  # [N, features]
+    palettes: Any  # [N, 5, 5]
+    types: Any  # [N]
+    attributes: Any  # [N, attributes]: see `data.attributes`.
+    present: Any = None  # [N] false for padding
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Inputs":
+        return cls(batch.inputs, batch.palettes, batch.types, batch.attributes, batch.present)
 
 
 class Network(nn.Module):
+    """`init` takes the feature statistics from the batch that it is given."""
+
     model: OutfitModel
     corrects_staging: bool = False  # Whether it has a `Correction`, fitted to restaged views.
+    moving_statistics: bool = False  # Whether they follow a backbone whose batch norm moves.
 
     def setup(self) -> None:
-        # Starts from the statistics of the training items, and moves only with the backbone's.
-        self.standardize = BatchNorm(affine=False)
+        self.standardize = Standardize(self.moving_statistics)
         self.correction = Correction()
+        self.attributes = Attributes(self.model.spec.attributes)
+
+    def __call__(self, batch: Batch, train: bool = False) -> Verdict:
+        """On the batch's outfits."""
+        embeddings = self.embed(Inputs.of(batch), train)
+        worn = jax.tree.map(lambda table: table[batch.outfits], embeddings)
+        return self.judge(worn, batch.types[batch.outfits], batch.mask, train)
 
     def standardized(
         self, features: Array, present: Array | None = None, train: bool = False
@@ -33,18 +59,14 @@ class Network(nn.Module):
     def corrected(self, standardized: Array) -> Array:
         return self.correction(standardized) if self.corrects_staging else standardized
 
-    def embed(
-        self,
-        features: Array,
-        palettes: Array,
-        types: Array,
-        present: Array | None = None,
-        train: bool = False,
-    ) -> Embeddings:
-        """`present` marks the rows to update the feature statistics from, if they are to move."""
-        features = self.corrected(self.standardized(features, present, train))
-        levels = jnp.split(features, list(itertools.accumulate(self.model.spec.widths[:-1])), -1)
-        return self.model.embed(Items(levels, palettes.reshape(len(palettes), -1), types), train)
+    def embed(self, inputs: Inputs, train: bool = False) -> Embeddings:
+        features = self.corrected(self.standardized(inputs.features, inputs.present, train))
+        features, attributes = self.attributes(features, inputs.attributes, train)
+        ends = list(itertools.accumulate(self.model.spec.widths))
+        levels = jnp.split(features, ends[:-1], -1)
+        palettes = inputs.palettes.reshape(len(features), -1)
+        items = Items(levels, palettes, inputs.types, attributes, inputs.present)
+        return self.model.embed(items, train)
 
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool = False) -> Verdict:
         return self.model.judge(worn, types, mask, train)

@@ -9,6 +9,7 @@ from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.attention import Transformer
 from neural_stylist_jax.layers.norms import masked_mean, unit
 from neural_stylist_jax.layers.pairs import pair_mask, sides
+from neural_stylist_jax.losses.needs import entry
 from neural_stylist_jax.losses.objective import (
     Embeddings,
     Objective,
@@ -81,12 +82,12 @@ class OCMCF(OutfitModel):
 
 @register_loss("gate_l1")
 def gate_l1(outputs: Outputs, batch: Batch) -> Array:
-    return masked_mean(outputs.verdict.extras["gates"], pair_mask(outputs.mask))
+    return masked_mean(entry(outputs.verdict.extras, "gates"), pair_mask(outputs.mask))
 
 
 @register_loss("complementary")
 def complementary(outputs: Outputs, batch: Batch) -> Array:
     """How far the branches' views of an item are from orthogonal."""
-    factors = unit(outputs.verdict.extras["factors"])
+    factors = unit(entry(outputs.verdict.extras, "factors"))
     error = factors @ factors.swapaxes(-1, -2) - jnp.eye(factors.shape[-2])[None, None]
     return masked_mean(jnp.square(error).sum((-1, -2)), outputs.mask)

@@ -15,13 +15,13 @@ class SAT(PairModel):
     width: int = 128
     dropout: float = 0.1
 
-    recipe = {"satl": True, "learning_rate": 6e-3}
+    recipe = {"learning_rate": 6e-3}
 
     @nn.nowrap
     def objective(self) -> Objective:
         """Eq. 5."""
-        terms = {"triplet": 1.0, "similarity": 5e-5, "mask_l1": 5e-4, "embedding_l2": 5e-4}
-        return Objective(terms, learned=True)
+        terms = {"adaptive_triplet": 1.0, "similarity": 5e-5, "mask_l1": 5e-4, "embedding_l2": 5e-4}
+        return Objective(terms, learned=tuple(terms))
 
     def setup(self) -> None:
         self.project = Projection(self.width, self.dropout)

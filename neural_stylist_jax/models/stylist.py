@@ -17,7 +17,7 @@ __all__ = ["StylistModel"]
 _SPACES = {"overall": LEVELS, "color": ("palette",)}
 
 
-class _Metric(nn.Module):
+class _PairWeights(nn.Module):
     """A weight on each dimension for each pair of types, times that pair's temperature."""
 
     types: int
@@ -73,7 +73,9 @@ class StylistModel(PairModel):
     def setup(self) -> None:
         shapes = dict.fromkeys(LEVELS, (self.hidden, self.width)) | {"palette": (128, 32)}
         self.towers = {name: MLP(shape) for name, shape in shapes.items()}
-        self.metrics = {name: _Metric(self.spec.types, shape[1]) for name, shape in shapes.items()}
+        self.metrics = {
+            name: _PairWeights(self.spec.types, shape[1]) for name, shape in shapes.items()
+        }
         self.heads = {aspect: _Head(self.spec.types, self.spec.classes) for aspect in _SPACES}
 
     def embed(self, items: Items, train: bool) -> Embeddings:

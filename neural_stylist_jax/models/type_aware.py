@@ -11,8 +11,7 @@ __all__ = ["TypeAware"]
 
 @register_model("type_aware")
 class TypeAware(SAT):
-    recipe = {"learning_rate": 6e-3}
-
     @nn.nowrap
     def objective(self) -> Objective:
-        return Objective({**super().objective().terms, "vse": 5e-3})
+        terms = {"triplet": 1.0, "similarity": 5e-5, "mask_l1": 5e-4, "embedding_l2": 5e-4}
+        return Objective(terms | {"vse": 5e-3})

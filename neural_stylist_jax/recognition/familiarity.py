@@ -16,7 +16,7 @@ from jax import Array
 
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.inference.batching import in_chunks
-from neural_stylist_jax.inference.scoring import CHUNK, Embedded, Scorer
+from neural_stylist_jax.inference.scoring import CHUNK, Embedded, Encoded, Scorer
 from neural_stylist_jax.layers.norms import unit
 from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.models.network import Network
@@ -103,8 +103,7 @@ class Familiarity:
 
     def embed(
         self,
-        rows: Rows,
-        types: np.ndarray,
+        items: Encoded,
         needed: np.ndarray | None = None,
         familiarity: np.ndarray | None = None,
     ) -> Embedded:
@@ -112,6 +111,7 @@ class Familiarity:
 
         `familiarity` is that of the needed rows, if it has been measured already.
         """
+        rows, types, _ = items
         chosen = np.arange(len(rows)) if needed is None else needed
         if familiarity is None:
             familiarity = self(rows.subset(chosen))
@@ -128,4 +128,4 @@ class Familiarity:
 
         # The unfamiliar go last, together, so that most chunks need no search for neighbours.
         order = chosen[np.argsort(-familiarity, kind="stable")]
-        return self.scorer.embed(rows, types, order, pulled)
+        return self.scorer.embed(items, order, pulled)

@@ -9,10 +9,12 @@ from typing import Any
 from data_builders.errors import InputError
 from data_builders.paths import local_path
 
-__all__ = ["READING", "READING_ITEMS", "Config", "Places", "name_values"]
+__all__ = ["READING", "READING_ITEMS", "REPEATING", "Config", "Places", "listed", "name_values"]
 
 READING_ITEMS = ("photos", "fetch", "column_map", "skip_missing")
-READING = (*READING_ITEMS, "disjoint")
+READING = (*READING_ITEMS, "disjoint", "features")
+# What may differ when a run is repeated.
+REPEATING = ("seed", "source", "photos", "weights", "init_from", "plugin", "parallel", "save_every")
 
 
 def name_values(flag: str, entries: Sequence[str]) -> list[tuple[str, str]]:
@@ -20,6 +22,13 @@ def name_values(flag: str, entries: Sequence[str]) -> list[tuple[str, str]]:
         if ":" not in entry:
             raise InputError(f"--{flag}={entry}: expected name:value")
     return [(name, value) for name, _, value in (entry.partition(":") for entry in entries)]
+
+
+def listed(entries: Sequence[str] | str) -> tuple[str, ...]:
+    """The names in a repeated flag, each of whose entries may list several, with commas."""
+    texts = [entries] if isinstance(entries, str) else entries
+    names = (name.strip() for text in texts for name in text.split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _setting(
@@ -64,6 +73,9 @@ class Config:
     )
     skip_missing: bool = _setting(False, "Leave out a catalogue's unreadable photos.", where=True)
     disjoint: bool = _setting(False, "Split anew, so that no item is in two splits.", where=True)
+    features: tuple[str, ...] = _setting(
+        (), "Columns of the item table to use as inputs, separated by commas."
+    )
     fold: int = _setting(-1, "Fold 0 to 9 of 5x2 cross-validation.", least=-1)
 
     model: str = _setting(
@@ -113,6 +125,10 @@ class Config:
     decay: float = _setting(0.5, "Factor per epoch (exponential) or per ten epochs (steps).")
     weight_decay: float | None = _setting(None, "Decoupled weight decay, on matrices.")
     clip: float = _setting(0.0, "Largest gradient norm; 0 for no clipping.")
+    ema: float = _setting(0.0, "Keep a moving average of the weights, with this decay a step.")
+    select: tuple[str, ...] = _setting(
+        (), "Keep the weights with the best mean of these on validation: auc, accuracy or fitb."
+    )
     seed: int = _setting(0, "Seed of the weights, batches and negatives.")
 
     parallel: str = _setting(

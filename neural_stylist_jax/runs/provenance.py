@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dataclasses
 import functools
 import inspect
 import sys
@@ -14,11 +15,12 @@ from types import CodeType, ModuleType
 from typing import Any
 
 import jax
+import numpy as np
 
 from data_builders.images import digest
 from neural_stylist_jax import __version__
 
-__all__ = ["user_code", "versions"]
+__all__ = ["of_object", "user_code", "versions"]
 
 _OURS = ("neural_stylist_jax", "data_builders")
 _INSTALLED = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
@@ -37,6 +39,44 @@ def user_code(used: Iterable[Any]) -> dict[str, str]:
     for thing in used:
         _add_thing(thing, found)
     return dict(sorted(found.items()))
+
+
+def of_object(thing: Any) -> str:
+    """A digest of an optimiser, a loss or a metric, with the values that it was made from."""
+    made_from = _made_from(thing, set())
+    return digest("\n".join(made_from).encode())
+
+
+def _made_from(thing: Any, seen: set[int]) -> Iterator[str]:
+    """Follows closures, where optax keeps its settings. Of installed code, only names count."""
+    if thing is None or isinstance(thing, int | float | str):
+        yield repr(thing)
+    elif isinstance(thing, np.ndarray | np.generic | jax.Array):
+        yield repr(np.asarray(_plain(thing)).tolist())
+    elif id(thing) not in seen and not isinstance(thing, ModuleType):
+        seen.add(id(thing))
+        yield getattr(thing, "__qualname__", type(thing).__qualname__)
+        home = _home(thing)
+        if home and (home.__name__ == "__main__" or _is_users(home.__spec__)):
+            yield from user_code([thing]).values()
+            if inspect.isfunction(thing):  # Which of its module's lambdas it is.
+                yield from _definition(thing.__code__, {}, set())
+        for part in _settings(thing):
+            yield from _made_from(part, seen)
+
+
+def _plain(array: Any) -> Any:
+    is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+    return jax.random.key_data(array) if is_key else array
+
+
+def _settings(thing: Any) -> list[Any]:
+    if inspect.isfunction(thing):
+        enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__defaults__, thing.__kwdefaults__, *enclosed]
+    if dataclasses.is_dataclass(thing) and not isinstance(thing, type):
+        return [getattr(thing, field.name) for field in dataclasses.fields(thing)]
+    return _parts(thing, in_script=False)
 
 
 def _home(thing: Any) -> ModuleType | None:

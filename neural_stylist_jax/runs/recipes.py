@@ -1,24 +1,22 @@
-"""From a configuration to the model, objective and backbone that it names."""
+"""Checks a configuration, and fills in the settings that it leaves open."""
 
 import dataclasses
 import math
-import typing
 from pathlib import Path
 from typing import Any
 
 import jax
 
 from data_builders.errors import InputError, unknown
-from neural_stylist_jax.backbones import BACKBONES, Backbone
-from neural_stylist_jax.data.sampling import SAMPLERS
-from neural_stylist_jax.losses import LOSSES, Objective
-from neural_stylist_jax.models import MODELS, OutfitModel, Spec
-from neural_stylist_jax.runs.config import Config, name_values
+from data_builders.tables import column_name
+from neural_stylist_jax.backbones import Backbone
+from neural_stylist_jax.models import Spec
+from neural_stylist_jax.runs import objects
+from neural_stylist_jax.runs.config import Config, listed
 
-__all__ = ["make_backbone", "make_model", "make_objective", "named_code", "resolve"]
+__all__ = ["resolve"]
 
-_DEFAULTS = {
-    "satl": False,
+_DEFAULTS: dict[str, Any] = {
     "backbone": "resnet50",
     "views": 4096,
     "epochs": 20,
@@ -27,12 +25,6 @@ _DEFAULTS = {
     "weight_decay": 0.1,
 }
 _MIN_STEPS = 16  # An epoch, where the batch size is ours to choose.
-
-
-def _model_class(name: str) -> type[OutfitModel]:
-    if name not in MODELS:
-        raise InputError(f"{unknown('model', name, MODELS)} A model of your own needs --plugin.")
-    return MODELS[name]
 
 
 def _check(config: Config) -> None:
@@ -51,6 +43,8 @@ def _check(config: Config) -> None:
         )
     if config.decay != Config.decay and config.schedule not in ("exponential", "steps"):
         raise InputError("--decay needs --schedule=exponential or steps")
+    if config.ema >= 1:
+        raise InputError("--ema is a decay under 1, such as 0.99")
 
 
 def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
@@ -63,20 +57,23 @@ def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
 
 
 def resolve(config: Config, outfits: int = 10**9) -> Config:
-    """Checks the settings and fills in those left open, for so many training outfits."""
+    """For so many training outfits."""
+    features = tuple(dict.fromkeys(map(column_name, listed(config.features))))
+    config = dataclasses.replace(config, features=features, select=listed(config.select))
     _check(config)
-    defaults: dict[str, Any] = _DEFAULTS | dict(_model_class(config.model).recipe)
-    name = config.backbone or defaults["backbone"]
-    if name not in BACKBONES:
-        raise unknown("backbone", name, BACKBONES)
-    if (size := BACKBONES[name].size) not in (None, config.image_size):
-        raise InputError(f"{name} takes --image_size={size} only")
-    weights = config.weights or BACKBONES[name].weights or "none"
+    recipe = _DEFAULTS | dict(objects.model_class(config.model).recipe)
+    name = config.backbone or recipe["backbone"]
+    backbone = objects.backbone_class(name)
+    if backbone.size not in (None, config.image_size):
+        raise InputError(f"{name} takes --image_size={backbone.size} only")
+    model = objects.make_model(config, Spec(1, 2, backbone.widths, 0, False))
+    weights = config.weights or backbone.weights or "none"
     scratch = weights == "none"
-    largest = 32 if config.finetune and not scratch else defaults["batch_size"]
+    largest = 32 if config.finetune and not scratch else recipe["batch_size"]
+    defaults: dict[str, Any] = {"satl": objects.has_satl(model.objective())} | recipe
     defaults |= {
         "weights": weights,
-        "precision": _faster_precision(BACKBONES[name], config.finetune),
+        "precision": _faster_precision(backbone, config.finetune),
         "batch_size": min(largest, max(outfits // _MIN_STEPS, 16)),
         "batch_norm": config.finetune and scratch,
         "backbone_rate": 1.0 if scratch else 0.01,
@@ -85,64 +82,5 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
         raise InputError("--backbone_rate needs --finetune")
     open_ = {key: value for key, value in defaults.items() if getattr(config, key) is None}
     config = dataclasses.replace(config, **open_)
-    make_objective(config, make_model(config, Spec(1, 2, BACKBONES[name].widths, 0, False)))
+    objects.make_sampler(objects.make_objective(config, model).sampler)
     return config
-
-
-def _parse(name: str, text: str, kind: Any) -> Any:
-    if (
-        choices := {"true": True, "false": False}
-        if kind is bool
-        else {c: c for c in typing.get_args(kind)}
-    ):
-        if text.lower() not in choices:
-            raise unknown(name, text, choices)
-        return choices[text.lower()]
-    try:
-        return kind(text)
-    except ValueError:
-        raise InputError(f"{name}: {text!r} is no {kind.__name__}") from None
-
-
-def make_model(config: Config, spec: Spec) -> OutfitModel:
-    cls = _model_class(config.model)
-    kinds = {
-        f.name: f.type for f in dataclasses.fields(cls) if f.name not in ("spec", "parent", "name")
-    }
-    options = {}
-    for name, text in name_values("option", config.option):
-        if name not in kinds:
-            raise unknown(f"{config.model} option", name, kinds)
-        options[name] = _parse(name, text, kinds[name])
-    return cls(spec, **options)
-
-
-def make_objective(config: Config, model: OutfitModel) -> Objective:
-    objective = model.objective()
-    terms = dict(objective.terms)
-    for name, text in name_values("loss", config.loss):
-        if name not in LOSSES:
-            raise InputError(f"{unknown('loss', name, LOSSES)} A loss of your own needs --plugin.")
-        terms[name] = _parse(name, text, float)
-    if config.satl:
-        if not any(f"adaptive_{name}" in LOSSES for name in terms):
-            raise InputError(f"--satl needs a triplet loss, and {config.model} has none")
-        terms = {f"adaptive_{n}" if f"adaptive_{n}" in LOSSES else n: w for n, w in terms.items()}
-    sampler = config.negatives or objective.sampler
-    if sampler not in SAMPLERS:
-        raise unknown("kind of negatives", sampler, SAMPLERS)
-    if not any(terms.values()):
-        raise InputError("--loss leaves no term to train on")
-    return Objective(
-        {name: weight for name, weight in terms.items() if weight}, sampler, objective.learned
-    )
-
-
-def make_backbone(config: Config) -> Backbone:
-    return BACKBONES[str(config.backbone)](dtype=config.precision)
-
-
-def named_code(config: Config, objective: Objective) -> list[Any]:
-    """The classes and functions that a training's names stand for."""
-    parts = MODELS[config.model], BACKBONES[str(config.backbone)], SAMPLERS[objective.sampler]
-    return [*parts, *(LOSSES[name] for name in objective.terms)]

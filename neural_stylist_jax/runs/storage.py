@@ -1,9 +1,11 @@
 """Trees of arrays on disk: written whole or not at all, and checked when read."""
 
+import contextlib
 import hashlib
 import json
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,16 @@ import orbax.checkpoint as ocp
 from data_builders.errors import InputError
 from neural_stylist_jax.backbones.weights import fingerprint
 
-__all__ = ["Damaged", "read_tree", "write_text", "write_tree"]
+__all__ = [
+    "Damaged",
+    "alone",
+    "handler",
+    "read_tree",
+    "sealed",
+    "write_text",
+    "write_tree",
+    "writing",
+]
 
 # TensorStore's errors are all ValueErrors, which begin with a status and may name an errno.
 _BAD_CONTENT = re.compile("DATA_LOSS|OUT_OF_RANGE|NOT_FOUND|FAILED_PRECONDITION|INVALID_ARGUMENT")
@@ -25,30 +36,45 @@ class Damaged(InputError):
     """The files hold something else than was written."""
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    # State is replicated, so one process writes it and none waits for another.
+def alone() -> ocp.options.MultiprocessingOptions:
+    """State is replicated, so one process writes it and none waits for another."""
     me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(me, {me}, f"process{me}")
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    return ocp.options.MultiprocessingOptions(me, {me}, f"process{me}")
+
+
+def handler() -> ocp.PyTreeCheckpointHandler:
+    return ocp.PyTreeCheckpointHandler(multiprocessing_options=alone())
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    return ocp.Checkpointer(handler(), multiprocessing_options=alone())
 
 
 def _checksum(tree: Any) -> np.ndarray:
     return np.frombuffer(bytes.fromhex(fingerprint(tree)), np.uint8)
 
 
-def write_tree(folder: Path, tree: Any) -> None:
-    """Stores nested dicts of host arrays, so that any number of devices can read them."""
+def sealed(tree: Any) -> dict[str, Any]:
+    """Nested dicts as `read_tree` expects them: host arrays, for any devices, and a checksum."""
     tree = jax.tree.map(np.asarray, tree)
+    return {"tree": tree, "checksum": _checksum(tree)}
+
+
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Explains a failed write, and clears away what it left."""
     try:
-        _checkpointer().save(
-            folder.resolve(), {"tree": tree, "checksum": _checksum(tree)}, force=True
-        )
+        yield
     except ValueError as error:  # How TensorStore reports a full disk.
         raise OSError(f"cannot write {folder}: {str(error).split('[')[0].strip()}") from None
     finally:
         for partial in folder.parent.glob("*.orbax-checkpoint-tmp*"):
             shutil.rmtree(partial, ignore_errors=True)
+
+
+def write_tree(folder: Path, tree: Any) -> None:
+    with writing(folder):
+        _checkpointer().save(folder.resolve(), sealed(tree), force=True)
 
 
 def read_tree(folder: Path) -> Any:

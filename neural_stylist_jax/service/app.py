@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 import uvicorn
@@ -25,19 +25,21 @@ from neural_stylist_jax.service import schemas
 from neural_stylist_jax.service.guards import Guard, is_loopback
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.clothes import Clothes
+from neural_stylist_jax.stylist.results import Appearance
 
 __all__ = ["make_app", "serve"]
 
 _PAGE = Path(__file__).parent / "page"
 _LISTED_VALUES = 100  # Of a column, at most.
-_USES: dict[str, tuple[type[schemas.Check], Any]] = {
-    "score": (schemas.Check, schemas.Verdict),
-    "diagnose": (schemas.Check, schemas.Diagnosis),
-    "recommend": (schemas.Recommend, schemas.Repair),
-    "complete": (schemas.Complete, list[schemas.Offer]),
-    "similar": (schemas.Similar, list[schemas.Offer]),
-    "swap": (schemas.Swap, list[schemas.Offer]),
-    "cart": (schemas.Cart, list[schemas.Offer]),
+_USES: dict[str, type[schemas.Check]] = {
+    "score": schemas.Check,
+    "diagnose": schemas.Check,
+    "recommend": schemas.Recommend,
+    "complete": schemas.Complete,
+    "similar": schemas.Similar,
+    "swap": schemas.Swap,
+    "cart": schemas.Cart,
 }
 
 
@@ -52,17 +54,21 @@ def _answer(stylist: Stylist, catalog: Catalog, use: str, request: schemas.Check
     photos = [(upload.type, upload.data()) for upload in uploads]
     own = stylist.photos(photos, [upload.item_id for upload in uploads])
     listed = catalog.take({catalog.find(item) for item in outfit if item not in names})
-    worn = stylist.wear(outfit, listed + own, least=0)
+    worn = stylist.wear(outfit, listed.joined(own), least=0)
     if isinstance(request, schemas.Searching):
-        if spare := [
-            n for n, name in enumerate(names) if name not in outfit and request.source != "catalog"
-        ]:
-            catalog += own.take(spare)
-        catalog = catalog.where(**request.where)
-        if request.source != "both":
-            catalog = catalog.offering(catalog.owned == (request.source == "wardrobe"))
+        wardrobe = own.take(n for n, name in enumerate(names) if name not in outfit)
+        catalog = _candidates(catalog, wardrobe, request)
     options = request.model_dump(exclude={"outfit", "uploads", "source", "where"})
     return getattr(stylist, use)(worn, catalog, **options)
+
+
+def _candidates(catalog: Catalog, wardrobe: Clothes, request: schemas.Searching) -> Catalog:
+    if len(wardrobe) and request.source != "catalog":
+        catalog += Catalog.of(wardrobe)
+    catalog = catalog.where(**request.where)
+    if request.source == "both":
+        return catalog
+    return catalog.offering(catalog.owned if request.source == "wardrobe" else ~catalog.owned)
 
 
 def _describe(stylist: Stylist, uploads: list[schemas.Upload]) -> Any:
@@ -122,7 +128,7 @@ def make_app(
         return {
             "types": stylist.types,
             "usual": stylist.run.manifest.shapes[0],
-            "levels": stylist.levels,
+            "levels": stylist.grades,
             "aspects": list(stylist.run.scorer.calibration),
             "guesses_types": stylist.run.recognizer is not None,
             "filters": filters,
@@ -145,7 +151,7 @@ def make_app(
             n for n in np.flatnonzero(chosen).tolist() if all(word in texts[n] for word in words)
         ]
         return [
-            entry.describe() | {"columns": {name: entry.columns.get(name, "") for name in shown}}
+            entry.shown() | {"columns": {name: entry.columns.get(name, "") for name in shown}}
             for entry in (catalog.entries[n] for n in found[offset : offset + limit])
         ]
 
@@ -159,24 +165,24 @@ def make_app(
             raise InputError(f"the photo of {item_id!r} can no longer be read") from None
         return Response(file.getvalue(), media_type="image/jpeg")
 
-    @app.post("/api/describe", response_model=list[schemas.Appearance])
+    @app.post("/api/describe", response_model=list[Appearance])
     async def describe(request: schemas.Describe) -> Any:
         """The type, colour and familiarity of each upload. One of no garment has no type."""
         return await asyncio.wrap_future(worker.submit(_describe, stylist, request.uploads))
 
-    def add_use(use: str, request_type: Any, reply_type: Any) -> None:
+    def add_use(use: str, request_type: Any) -> None:
         async def endpoint(request: request_type) -> Any:
             return await asyncio.wrap_future(worker.submit(_answer, stylist, catalog, use, request))
 
-        app.post(
-            f"/api/{use}",
-            name=use,
-            response_model=reply_type,
-            description=getattr(Stylist, use).__doc__,
-        )(endpoint)
+        method = getattr(Stylist, use)
+        reply_type = get_type_hints(method)["return"]
+        route = app.post(
+            f"/api/{use}", name=use, response_model=reply_type, description=method.__doc__
+        )
+        route(endpoint)
 
-    for use, types in _USES.items():
-        add_use(use, *types)
+    for use, request_type in _USES.items():
+        add_use(use, request_type)
     app.mount("/", StaticFiles(directory=_PAGE, html=True))
     return app
 

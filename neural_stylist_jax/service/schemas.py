@@ -1,14 +1,15 @@
-"""The API's requests and replies, and its limits."""
+"""The API's requests and limits. Most replies are `stylist.results`."""
 
 import base64
 import binascii
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
 from data_builders.errors import InputError
 from data_builders.limits import MAX_ITEMS
+from neural_stylist_jax.stylist.results import ShownItem
 
 __all__ = ["MAX_BODY_BYTES", "MAX_COUNT", "MAX_PHOTO_BYTES", "MAX_WARDROBE"]
 
@@ -19,9 +20,6 @@ MAX_COUNT = 20
 
 Name = Annotated[str, Field(max_length=500)]
 Count = Annotated[int, Field(ge=1, le=MAX_COUNT, description="How many outfits to offer.")]
-Familiarity = Annotated[
-    float | None, Field(description="From 1, like the training photos, to 0. Null in format 1.")
-]
 
 
 class _Request(BaseModel):
@@ -95,75 +93,17 @@ class Cart(Check):
     count: Count = 3
 
 
-class Item(BaseModel):
-    item_id: str
-    type: str
-    type_guessed: bool
-    title: str
-    owned: bool
-    familiarity: Familiarity
+class Product(ShownItem):
+    """`columns` are those that the shop shows."""
+
+    columns: dict[str, str]
 
 
-class Product(Item):
-    columns: dict[str, str] = Field(description="Those that the shop shows.")
+class Info(TypedDict):
+    """`usual` is the commonest shape of outfit, and `levels` are the grades."""
 
-
-class Appearance(BaseModel):
-    item_id: str
-    type: str | None
-    type_guessed: bool
-    color: str | None
-    familiarity: Familiarity
-    instead: str | None = Field(description="What the photo shows, if no garment.")
-
-
-class Verdict(BaseModel):
-    score: float
-    level: str
-    probabilities: dict[str, float]
-    items: Sequence[Item]
-
-
-class Blamed(Item):
-    blame: float
-    levels: dict[str, float]
-
-
-class Pair(BaseModel):
-    items: list[str]
-    blame: float
-
-
-class Diagnosis(Verdict):
-    items: list[Blamed]
-    pairs: list[Pair]
-    factor: str | None
-    reason: str
-
-
-class Swapped(BaseModel):
-    remove: str
-    add: str
-    score: float
-
-
-class Repair(BaseModel):
-    score_before: float
-    score_after: float
-    level_before: str
-    level_after: str
-    swaps: list[Swapped]
-    stopped: Literal["threshold", "max_swaps", "no_gain"]
-    items: list[Item]
-
-
-class Offer(Verdict):
-    missing: list[str]
-
-
-class Info(BaseModel):
     types: list[str]
-    usual: list[str]  # The commonest shape of outfit.
+    usual: list[str]
     levels: list[str]
     aspects: list[str]
     guesses_types: bool

@@ -1,135 +1,61 @@
-"""Items that a run has encoded: a shop's catalogue, a wardrobe, or the photos of one outfit."""
+"""Items to choose from: a shop's catalogue, a wardrobe, or both."""
 
 import dataclasses
 import difflib
 import functools
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from data_builders.errors import InputError, unknown
-from data_builders.images import SUFFIXES, read_bytes
-from data_builders.item_table import Listed
 from data_builders.messages import note, some
 from data_builders.tables import clean, column_name
-from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.stylist.clothes import Clothes, Id
 
-__all__ = ["Catalog", "Entry", "Id", "Shelf"]
+__all__ = ["Catalog", "Shelf"]
 
-Id = str | int  # A number stands for its digits.
-
-
-class Entry(NamedTuple):
-    id: str
-    type: str
-    photo: Path | bytes
-    digest: str
-    title: str = ""
-    group: str = ""
-    owned: bool = False
-    columns: dict[str, str] = {}  # Its row of the table.
-    type_guessed: bool = False
-    familiarity: float | None = None  # None from a format-1 run.
-    color: str = ""  # If a text tower named it.
-    instead: str = ""  # What the photo shows, if no garment.
-
-    @classmethod
-    def of(cls, listed: Listed, file: Path, digest: str, owned: bool) -> "Entry":
-        item = listed.item
-        group = "" if owned else item.group
-        return cls(item.id, item.type, file, digest, item.title, group, owned, listed.columns)
-
-    def read(self) -> bytes:
-        return self.photo if isinstance(self.photo, bytes) else read_bytes(self.photo)
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "item_id": self.id,
-            "type": self.type,
-            "type_guessed": self.type_guessed,
-            "title": self.title,
-            "owned": self.owned,
-            "familiarity": self.familiarity,
-        }
-
-    def with_type(self, given: str | None) -> "Entry":
-        return self._replace(type=given, type_guessed=False) if given else self
-
-    def appearance(self, palette_color: str) -> dict[str, Any]:
-        garment = not self.instead
-        return {
-            "item_id": self.id,
-            "type": self.type if garment else None,
-            "type_guessed": self.type_guessed and garment,
-            "color": (self.color or palette_color) if garment else None,
-            "familiarity": self.familiarity,
-            "instead": self.instead or None,
-        }
-
-    def refusal(self) -> str:
-        return f"{self.id} shows no garment: it looks like {self.instead}"
+_BLOCKS = (1024, 8192, 65_536)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Catalog:
+class Catalog(Clothes):
     """Made by `Stylist.index`. `a + b` joins two without encoding; b's entry wins a shared id."""
 
-    entries: Sequence[Entry]
-    embedded: Embedded
-    palettes: np.ndarray
     offered: np.ndarray  # Whether search may return the item. Any item may be worn.
     left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Why, by id.
     _shelves: dict[int, "Shelf"] = dataclasses.field(default_factory=dict, repr=False)
 
-    def __len__(self) -> int:
-        return len(self.entries)
+    @classmethod
+    def of(
+        cls,
+        clothes: Clothes,
+        offered: np.ndarray | None = None,
+        left_out: Mapping[str, str] | None = None,
+    ) -> "Catalog":
+        """By default, all are on offer."""
+        offered = np.full(len(clothes), True) if offered is None else offered
+        return cls(clothes.entries, clothes.embedded, clothes.palettes, offered, left_out or {})
 
     def __add__(self, other: "Catalog") -> "Catalog":
         kept = [n for n, entry in enumerate(self.entries) if clean(entry.id) not in other.number]
-        return Catalog.join([self.take(kept), other])
+        offered = np.concatenate([self.offered[kept], other.offered])
+        left_out = {**self.left_out, **other.left_out}
+        return Catalog.of(self.take(kept).joined(other), offered, left_out)
 
-    @staticmethod
-    def join(parts: Sequence["Catalog"]) -> "Catalog":
-        return Catalog(
-            [entry for part in parts for entry in part.entries],
-            Embedded.join(*(part.embedded for part in parts)),
-            np.concatenate([part.palettes for part in parts]),
-            np.concatenate([part.offered for part in parts]),
-            {name: why for part in parts for name, why in part.left_out.items()},
-        )
-
-    def take(self, numbers: Iterable[int]) -> "Catalog":
+    def subset(self, numbers: Iterable[int]) -> "Catalog":
         index = np.fromiter(numbers, int)
-        entries = [self.entries[n] for n in index]
-        return Catalog(
-            entries,
-            self.embedded.take(index),
-            self.palettes[index],
-            self.offered[index],
-            self.left_out,
-        )
+        return Catalog.of(self.take(index), self.offered[index], self.left_out)
 
     def garments(self) -> "Catalog":
         """With the photos of no garment moved to `left_out`."""
         strays = {entry.id: entry.refusal() for entry in self.entries if entry.instead}
         if not strays:
             return self
-        kept = self.take(n for n, entry in enumerate(self.entries) if not entry.instead)
+        kept = self.subset(n for n, entry in enumerate(self.entries) if not entry.instead)
         return dataclasses.replace(kept, left_out={**self.left_out, **strays})
-
-    def save_embeddings(self, path: Path) -> None:
-        """A NumPy archive: `item_id`, and `embedding` with the model's spaces side by side."""
-        spaces = [x for _, x in sorted(self.embedded.embeddings.items())]
-        ids = np.array([entry.id for entry in self.entries], str)
-        with path.open("wb") as file:
-            np.savez(file, item_id=ids, embedding=np.concatenate(spaces, 1))
-
-    @functools.cached_property
-    def number(self) -> dict[str, int]:
-        return {clean(entry.id): n for n, entry in enumerate(self.entries)}
 
     def lists(self, item: str) -> bool:
         """Whether it has this id, if only among those left out."""
@@ -151,15 +77,10 @@ class Catalog:
         return {key: outfit for key, outfit in outfits.items() if key not in spoiled}
 
     def find(self, item: Id) -> int:
-        if (name := clean(item)) not in self.number:
-            if name in self.left_out:
-                raise InputError(self.left_out[name])
-            error = unknown("item", name, self.number)
-            if Path(name).suffix.lower() in SUFFIXES:
-                hint = "A photo must be a file that exists; in Python, give it as a Path."
-                raise InputError(f"{error} {hint}")
-            raise error
-        return self.number[name]
+        name = clean(item)
+        if name in self.left_out and name not in self.number:
+            raise InputError(self.left_out[name])
+        return super().find(item)
 
     @functools.cached_property
     def columns(self) -> dict[str, np.ndarray]:
@@ -209,7 +130,7 @@ class Catalog:
         if isinstance(columns, str):
             raise InputError(f"the columns to show are a list, such as [{columns!r}]")
         shown = {"item_id", "type", "title", *map(self._column, columns)}
-        stock = self if self.offered.all() else self.take(np.flatnonzero(self.offered))
+        stock = self if self.offered.all() else self.subset(np.flatnonzero(self.offered))
         entries = [
             entry._replace(columns={n: x for n, x in entry.columns.items() if n in shown})
             for entry in stock.entries
@@ -219,8 +140,10 @@ class Catalog:
     def offering(self, mask: np.ndarray) -> "Catalog":
         """Offers only those of its items that `mask` marks."""
         narrowed = dataclasses.replace(self, offered=self.offered & mask)
-        cached = {name: getattr(self, name) for name in ("number", "owned", "groups")}
-        narrowed.__dict__.update(vars(self) | cached | {"offered": narrowed.offered})
+        # The items are the same, so a request need not index them again.
+        vars(narrowed).update(number=self.number, owned=self.owned, groups=self.groups)
+        if "columns" in vars(self):
+            vars(narrowed).update(columns=self.columns)
         return narrowed
 
     @functools.cached_property
@@ -248,8 +171,7 @@ class Shelf:
     @functools.cached_property
     def blocks(self) -> list[Any]:
         """Their embeddings on the device, in blocks of one of three sizes, so few are compiled."""
-        size = next(
-            size for size in (1024, 8192, 65_536) if 8 * size >= len(self.numbers) or size == 65_536
-        )
-        index = np.resize(self.numbers, (-(-len(self.numbers) // size), size))
+        count = len(self.numbers)
+        size = next((size for size in _BLOCKS if 8 * size >= count), _BLOCKS[-1])
+        index = np.resize(self.numbers, (math.ceil(count / size), size))
         return [jax.device_put(self._embedded.take(block).embeddings) for block in index]

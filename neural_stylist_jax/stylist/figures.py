@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from data_builders import images
 from data_builders.errors import InputError
 from data_builders.paths import local_path
+from data_builders.tables import clean
 from neural_stylist_jax.inference.blame import FACTORS
-from neural_stylist_jax.stylist.catalog import Catalog, Entry
-from neural_stylist_jax.stylist.judging import Result
+from neural_stylist_jax.stylist.clothes import Clothes, Entry
+from neural_stylist_jax.stylist.results import Diagnosis, Offer, Repair
 
 __all__ = ["draw", "draw_offers", "save", "show"]
 
@@ -50,62 +51,63 @@ def _bars(axes: Any, title: str, values: list[tuple[str, float]], mark: str) -> 
     axes.tick_params(left=False, labelsize=9)
 
 
+def _charts(panel: Any, diagnosis: Diagnosis) -> None:
+    """Blame by item, by pair and by level, where there are several to compare."""
+    worst = diagnosis["items"][0]
+    type_of = {item["item_id"]: item["type"] for item in diagnosis["items"]}
+    by_item = [(item["type"], item["blame"]) for item in diagnosis["items"][:8]]
+    by_pair = [
+        (" + ".join(type_of[item] for item in pair["items"]), pair["blame"])
+        for pair in diagnosis["pairs"][:6]
+    ]
+    by_level = [
+        (f"{name} ({FACTORS[name]})", blame)
+        for name, blame in worst["levels"].items()
+        if name in FACTORS and blame
+    ]
+    charts = [
+        ("Blame by item", by_item, ""),
+        ("By pair", by_pair, ""),
+        (f"By level, for the {worst['type']}", by_level, f"({diagnosis['factor']})"),
+    ]
+    charts = [chart for chart in charts if len(chart[1]) > 1]
+    for axes, chart in zip(panel.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
+        _bars(axes, *chart)
+
+
+def _repaired(panel: Any, worn: Clothes, repair: Repair, items: Clothes | None) -> None:
+    added = {swap["add"] for swap in repair["swaps"]}
+    entries = [_entry(item["item_id"], worn, items) for item in repair["items"]]
+    captions = [f"new {entry.type}" if entry.id in added else entry.type for entry in entries]
+    title = f"Repaired: {repair['level_after']}, score {repair['score_after']:.2f}"
+    _row(panel, title, entries, captions, added, _GREEN)
+
+
 def draw(
     path: Path | str,
-    worn: Catalog,
-    diagnosis: Result,
-    repair: Result | None = None,
-    items: Catalog | None = None,
+    worn: Clothes,
+    diagnosis: Diagnosis,
+    repair: Repair | None = None,
+    items: Clothes | None = None,
 ) -> None:
     """`items` holds what the repair added."""
+    heights = [2.7, 2.1, 2.7] if repair and repair["swaps"] else [2.7, 2.1]
     with rc_context({"text.parse_math": False}):  # A title may hold dollar signs.
-        repaired = bool(repair and repair["swaps"])
-        figure = Figure(
-            figsize=(max(8.5, 1.3 * len(worn)), 4.8 + 2.7 * repaired), layout="constrained"
-        )
-        panels: Any = figure.subfigures(2 + repaired, height_ratios=[2.7, 2.1, 2.7][: 2 + repaired])
-        entries, worst = list(worn.entries), diagnosis["items"][0]
-        title = "{level}, score {score:.2f}\n{reason}".format(**diagnosis)
-        title = title[0].upper() + title[1:]
-        _row(panels[0], title, entries, [entry.type for entry in entries], {worst["item_id"]}, _RED)
-
-        kind = {entry.id: entry.type for entry in entries}
-        charts = {
-            "Blame by item": [(item["type"], item["blame"]) for item in diagnosis["items"][:8]],
-            "By pair": [
-                (" + ".join(kind[i] for i in p["items"]), p["blame"])
-                for p in diagnosis["pairs"][:6]
-            ],
-            f"By level, for the {worst['type']}": [
-                (f"{name} ({FACTORS[name]})", x)
-                for name, x in worst["levels"].items()
-                if name in FACTORS and x
-            ],
-        }
-        charts = {name: values for name, values in charts.items() if len(values) > 1}
-        for axes, (name, values) in zip(
-            panels[1].subplots(1, len(charts), squeeze=False)[0], charts.items(), strict=True
-        ):
-            _bars(axes, name, values, f"({diagnosis['factor']})" * name.startswith("By level"))
-
-        if repair and repaired and items:
-            added = {
-                swap["remove"]: items.entries[items.find(swap["add"])] for swap in repair["swaps"]
-            }
-            after = [added.get(entry.id, entry) for entry in entries]
-            captions = [
-                f"new {entry.type}" if entry.id in added else entry.type for entry in entries
-            ]
-            title = f"Repaired: {repair['level_after']}, score {repair['score_after']:.2f}"
-            _row(panels[2], title, after, captions, {entry.id for entry in added.values()}, _GREEN)
+        figure = Figure(figsize=(max(8.5, 1.3 * len(worn)), sum(heights)), layout="constrained")
+        panels: Any = figure.subfigures(len(heights), height_ratios=heights)
+        verdict = f"{diagnosis['level'].capitalize()}, score {diagnosis['score']:.2f}"
+        title, worst = f"{verdict}\n{diagnosis['reason']}", diagnosis["items"][0]["item_id"]
+        _row(panels[0], title, list(worn.entries), worn.types, {worst}, _RED)
+        _charts(panels[1], diagnosis)
+        if repair and repair["swaps"]:
+            _repaired(panels[2], worn, repair, items)
         save(figure, path)
 
 
 def draw_offers(
-    path: Path | str, offers: list[Result], worn: Catalog, items: Catalog | None
+    path: Path | str, offers: list[Offer], worn: Clothes, items: Clothes | None
 ) -> None:
     """A row for each offer. What it adds to `worn`, from `items`, is marked."""
-    known = worn if items is None else items + worn
     widest = max((len(offer["items"]) for offer in offers), default=0)
     size = max(6, 1.7 * widest), 2.4 * max(len(offers), 1)
     with rc_context({"text.parse_math": False}):
@@ -114,11 +116,16 @@ def draw_offers(
         if not offers:
             figure.suptitle("No candidates")
         for n, (panel, offer) in enumerate(zip(panels, offers, strict=False), 1):
-            entries = [known.entries[known.find(item["item_id"])] for item in offer["items"]]
+            entries = [_entry(item["item_id"], worn, items) for item in offer["items"]]
             added = {entry.id for entry in entries} - {entry.id for entry in worn.entries}
             title = f"Offer {n}: {offer['level']}, score {offer['score']:.2f}"
             _row(panel, title, entries, [entry.type for entry in entries], added, _GREEN)
         save(figure, path)
+
+
+def _entry(item: str, worn: Clothes, items: Clothes | None) -> Entry:
+    home = worn if items is None or clean(item) in worn.number else items
+    return home.entries[home.find(item)]
 
 
 def save(figure: Figure, path: Path | str) -> None:

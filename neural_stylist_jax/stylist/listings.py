@@ -30,6 +30,9 @@ def read(path: Path | str, run: Run, options: Options = Options()) -> Listing:
         named = some(list(map(repr, strange)))
         note(path, f"types are guessed in {named}: the run has no such types")
         listed = [retyped(entry, run) for entry in listed]
+    header = listed[0].columns  # A folder has none.
+    if header and (lacking := [a.name for a in run.manifest.attributes if a.name not in header]):
+        note(path, f"has no column {some(lacking)}, which this run would judge better with")
     return Listing(source, listed, options)
 
 

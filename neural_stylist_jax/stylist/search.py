@@ -8,6 +8,7 @@ import numpy as np
 
 from neural_stylist_jax.inference.scoring import Scorer
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.clothes import Clothes
 
 __all__ = ["Found", "Search"]
 
@@ -16,7 +17,7 @@ _WIDTH = 12  # Of the beam, at least.
 
 
 class Found(NamedTuple):
-    outfit: Catalog
+    outfit: Clothes
     score: float
 
 
@@ -30,7 +31,7 @@ class Search:
     narrow: Callable[[int, np.ndarray], np.ndarray] | None = None
 
     def candidates(
-        self, outfit: Catalog, kind: int, group: str, avoid: Sequence[str], count: int
+        self, outfit: Clothes, kind: int, group: str, avoid: Sequence[str], count: int
     ) -> np.ndarray:
         """Catalogue numbers to score in full: of the type and group, on offer, and not worn."""
         shelf = self.catalog.shelf(kind)
@@ -52,7 +53,7 @@ class Search:
         return shelf.numbers[positions]
 
     def additions(
-        self, outfit: Catalog, kind: int, group: str, count: int, avoid: Sequence[str] = ()
+        self, outfit: Clothes, kind: int, group: str, count: int, avoid: Sequence[str] = ()
     ) -> list[Found]:
         """The `count` best outfits that add one item of a type, best first. The item comes last."""
         numbers, size = self.candidates(outfit, kind, group, avoid, count), len(outfit)
@@ -69,26 +70,21 @@ class Search:
         best: dict[str, Found] = {}  # One listing of each photo.
         for n in np.argsort(-scores, kind="stable"):
             added = self.catalog.take([numbers[n]])
-            best.setdefault(
-                added.entries[0].digest, Found(Catalog.join([outfit, added]), float(scores[n]))
-            )
+            best.setdefault(added.entries[0].digest, Found(outfit.joined(added), float(scores[n])))
             if len(best) == count:
                 break
         return list(best.values())
 
     def complete(
-        self, outfit: Catalog, kinds: Sequence[int], group: str, count: int
+        self, outfit: Clothes, kinds: Sequence[int], group: str, count: int
     ) -> list[Found]:
         """Beam search over the types in turn. A type with no candidates is passed over."""
         beam, width = [Found(outfit, 0.0)], max(_WIDTH, 2 * count)
         for kind in kinds:
-            grown = [
-                found
-                for old, _ in beam
-                for found in self.additions(
-                    old, kind, group or next((e.group for e in old.entries if e.group), ""), width
-                )
-            ]
+            grown = []
+            for partial, _ in beam:  # Its first item that has a group settles the group.
+                settled = next((entry.group for entry in partial.entries if entry.group), "")
+                grown += self.additions(partial, kind, group or settled, width)
             beam = _varied(grown, len(outfit), width) or beam
         return [found for found in beam[:count] if len(found.outfit) > max(len(outfit), 1)]
 

@@ -9,6 +9,7 @@ from PIL import ImageColor
 from data_builders.errors import InputError
 from neural_stylist_jax.data.palettes import cone, to_rgb
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.clothes import Clothes
 
 __all__ = ["in_color", "similar_to"]
 
@@ -38,7 +39,7 @@ def in_color(catalog: Catalog, color: str, kind: int) -> Narrow:
     return narrow
 
 
-def similar_to(catalog: Catalog, outfit: Catalog) -> Narrow:
+def similar_to(catalog: Catalog, outfit: Clothes) -> Narrow:
     """Keeps the items nearest the outfit's own of the same type, but not those themselves."""
     worn = {entry.digest for entry in outfit.entries}
 

@@ -1,1 +1,1 @@
-"""The step, its jit and pmap forms, the loop and checkpoints."""
+"""From a `Config` to a finished run: the plan, the data, the loop and its checkpoints."""

@@ -9,8 +9,9 @@ from flax import traverse_util
 from data_builders.errors import InputError
 from data_builders.messages import note
 from neural_stylist_jax.models import OutfitModel
-from neural_stylist_jax.runs.config import Config
-from neural_stylist_jax.runs.run import Manifest, Run
+from neural_stylist_jax.runs.config import Config, listed
+from neural_stylist_jax.runs.manifest import Manifest
+from neural_stylist_jax.runs.run import Run
 
 __all__ = ["settings", "variables"]
 
@@ -21,6 +22,7 @@ def settings(config: Config, manifest: Manifest) -> Config:
     """An earlier run fixes the model and the backbone. Settings left at default follow it."""
     earlier = manifest.config
     changes: dict[str, Any] = {"framing": config.framing or earlier.framing}
+    changes["features"] = (*earlier.features, *listed(config.features))
     if config.views is None and manifest.format > 1:  # Format 1 had no choice.
         changes["views"] = earlier.views
     for name in _INHERITED:
@@ -34,16 +36,18 @@ def settings(config: Config, manifest: Manifest) -> Config:
 
 
 def variables(model: OutfitModel, fresh: Any, parent: Run) -> Any:
-    """The network's variables: the parent's, grown for any new types."""
+    """The network's variables: the parent's, grown for any new types and categories."""
     old = traverse_util.flatten_dict(jax.device_get(parent.scorer.variables))
     merged = traverse_util.flatten_dict(fresh)
-    before, now = len(parent.manifest.levels), model.spec.classes
+    before, now = len(parent.manifest.grades), model.spec.classes
     if before != now:
-        note("--init_from", f"that run has {before} levels, not {now}: output layers start anew")
+        note("--init_from", f"that run has {before} grades, not {now}: output layers start anew")
     for path in merged.keys() & old.keys():
         earlier, value = old[path], merged[path]
         if earlier.shape == value.shape:
             merged[path] = earlier
+        elif path[1] != "model":
+            merged[path] = OutfitModel.grown(model, path, earlier, value)
         elif before == now or (earlier.shape[-1], value.shape[-1]) != (before, now):
             merged[path] = model.grown(path, earlier, value)
     return traverse_util.unflatten_dict(merged)

@@ -1,45 +1,105 @@
-"""The loop: steps, validation, logs and checkpoints."""
+"""The loop: steps, validation, callbacks and checkpoints."""
 
 import contextlib
+import dataclasses
+import functools
+import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import jax
 import numpy as np
-from jax.experimental import multihost_utils
-from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
+from neural_stylist_jax.core import State, Weights, averaged
+from neural_stylist_jax.core.step import Step
 from neural_stylist_jax.data.batches import Batcher
-from neural_stylist_jax.runs.config import Config
-from neural_stylist_jax.training import checkpoints
-from neural_stylist_jax.training.checkpoints import Progress
-from neural_stylist_jax.training.parallel import Jitted
-from neural_stylist_jax.training.step import State
+from neural_stylist_jax.training import hosts
+from neural_stylist_jax.training.callbacks import VALIDATION, Callback, Report
+from neural_stylist_jax.training.checkpoints import Checkpoints, Progress
+from neural_stylist_jax.training.parallel import Form, stream
 
-__all__ = ["Interrupted", "fit"]
+__all__ = ["Interrupted", "Loop"]
 
 _VALIDATIONS = 6  # At most, evenly spread, the last at the end.
-_CHECK_EVERY = 8  # Steps between looks at the loss, each of which waits for the device.
-_BAR = "Training: {percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
+_REPORT_EVERY = 8  # Steps between looks at the loss, each of which waits for the device.
 
 
 class Interrupted(KeyboardInterrupt):
     """Training saved a checkpoint and stopped, on SIGTERM or Ctrl-C."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Loop:
+    step: Step
+    form: Form
+    batches: Batcher
+    validate: Callable[[Weights], dict[str, float]]
+    select: Sequence[str]  # The validation figures whose mean is the merit of some weights.
+    checkpoints: Checkpoints
+    save_every: float  # Seconds.
+
+    def run(self, start: Progress, callbacks: Sequence[Callback]) -> Weights:
+        """Trains to the end, and returns the weights of the greatest merit."""
+        kept, saved_at = start, time.monotonic()
+        with _interruptions() as interrupted:
+            for report in self._reports(start.state):
+                if report.step in self._validation_steps:
+                    report, kept = self._validated(report, kept)
+                if hosts.anywhere(_asks_to_stop(callbacks, report)):
+                    return (kept if report.validation else self._validated(report, kept)[1]).best
+                leaving = hosts.anywhere(interrupted.is_set())
+                is_due = time.monotonic() - saved_at >= self.save_every
+                if hosts.is_leader() and (leaving or is_due):
+                    self.checkpoints.save(kept._replace(state=report.state()))
+                    saved_at = time.monotonic()
+                if leaving:
+                    self.checkpoints.wait()
+                    raise Interrupted(f"Saved at step {report.step}. The same command resumes.")
+        return kept.best
+
+    def _reports(self, start: State) -> Iterator[Report]:
+        """Trains as far as it is asked for reports."""
+        step, state = self.form.compile(self.step), self.form.replicate(start)
+        first, ends, history = int(start.step), set(self.batches.epoch_ends), []
+        batches = stream(self.form, self.batches, self.batches.draws(first))
+        for done, batch in enumerate(batches, first + 1):
+            state, scalars = step(state, batch)
+            history.append(scalars)
+            if done in ends or done % _REPORT_EVERY == 0:
+                means = _finite_means(self.form.to_host(history), done)
+                on_host = functools.cache(functools.partial(self.form.to_host, state))
+                yield Report(done, self.batches.epochs_done(done), means, on_host)
+                history = []
+
+    @functools.cached_property
+    def _validation_steps(self) -> list[int]:
+        period = math.ceil(self.batches.epochs / _VALIDATIONS)
+        return self.batches.epoch_ends[::-period]
+
+    def _validated(self, report: Report, kept: Progress) -> tuple[Report, Progress]:
+        weights = averaged(report.state())
+        figures = self.validate(weights)
+        merit = float(np.mean([figures[name] for name in self.select]))
+        if merit >= kept.merit:
+            kept = kept._replace(best=weights, merit=merit)
+        named = {VALIDATION + name: figure for name, figure in figures.items()}
+        return report._replace(scalars=report.scalars | named), kept
+
+
+def _asks_to_stop(callbacks: Sequence[Callback], report: Report) -> bool:
+    """Only a true boolean does, so that a callback may end in `file.write`."""
+    replies = [callback(report) for callback in callbacks]
+    return any(isinstance(reply, bool | np.bool_) and reply for reply in replies)
+
+
 @contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
+def _interruptions() -> Iterator[threading.Event]:
+    """Set on Ctrl-C or SIGTERM. Python delivers signals to the main thread alone."""
     requested = threading.Event()
-    kinds = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    kinds = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
     before = {kind: signal.signal(kind, lambda *_: requested.set()) for kind in kinds}
     try:
         yield requested
@@ -48,94 +108,7 @@ def _stop_requests() -> Iterator[threading.Event]:
             signal.signal(kind, handler or signal.SIG_DFL)
 
 
-def _resumed(saves: Path, start: State) -> Progress:
-    """Process 0 alone reads checkpoints, and tells the others."""
-    at = Progress(start, start._replace(optimizer=()))
-    at = checkpoints.restore(saves, at) if jax.process_index() == 0 else at
-    if jax.process_count() == 1:
-        return at
-    shared = multihost_utils.broadcast_one_to_all(at)
-    return Progress(*shared[:2], *(number.item() for number in shared[2:]))
-
-
-def _stretches(
-    form: Jitted, batcher: Batcher, at: Progress, epochs: int
-) -> Iterator[tuple[Progress, float, dict[str, Any]]]:
-    """Trains to the end, pausing after a few steps and after each epoch.
-
-    Yields the progress, the epochs done, and the mean scalars since the last pause. The state is
-    on the devices, and is donated when the caller asks for more.
-    """
-    at, history = at._replace(state=form.replicate(at.state)), []
-    while at.epoch < epochs:
-        plan, first = batcher.plan(at.epoch), at.step - at.position
-        jobs = [
-            (*plan[n], first + n, (at.epoch + n / len(plan)) / epochs)
-            for n in range(at.position, len(plan))
-        ]
-        for inputs in form.stream(batcher, jobs):
-            state, scalars = form(at.state, *inputs)
-            history.append(scalars)
-            finished, position = divmod(at.position + 1, len(plan))
-            at = at._replace(
-                state=state, step=at.step + 1, epoch=at.epoch + finished, position=position
-            )
-            if finished or at.step % _CHECK_EVERY == 0:
-                yield at, at.epoch + position / len(plan), _checked(form.to_host(history), at.step)
-                history = []
-
-
-def fit(
-    config: Config,
-    folder: Path,
-    form: Jitted,
-    batcher: Batcher,
-    start: State,
-    validate: Callable[[State], dict[str, float]],
-) -> State:
-    """Trains from the last checkpoint, or from `start`. Returns the best state on validation.
-
-    A state's merit is the mean of the figures that `validate` gives for it.
-    """
-    epochs, leader, saves = config.epochs or 1, jax.process_index() == 0, folder / "checkpoints"
-    resumed, saved_at = _resumed(saves, start), time.monotonic()
-    best, merit, period = resumed.best, resumed.merit, -(-epochs // _VALIDATIONS)
-    log = SummaryWriter(str(folder / "logs"), purge_step=resumed.step + 1, write_to_disk=leader)
-    bar = tqdm(
-        total=epochs, initial=resumed.epoch, disable=not leader, mininterval=1, bar_format=_BAR
-    )
-    with log, bar, _stop_requests() as requested:
-        for at, done, scalars in _stretches(form, batcher, resumed, epochs):
-            bar.update(done - bar.n)
-            if at.position == 0 and (epochs - at.epoch) % period == 0:
-                current = form.to_host(at.state._replace(optimizer=()))
-                figures = validate(current)
-                scalars |= {f"validation/{name}": x for name, x in figures.items()}
-                bar.set_postfix({name: f"{x:.3f}" for name, x in figures.items()})
-                if (mean := float(np.mean(list(figures.values())))) >= merit:
-                    best, merit = current, mean
-            for name, value in scalars.items():
-                log.add_scalar(name, float(value), at.step)
-            stop = _anywhere(requested.is_set())
-            if leader and (stop or time.monotonic() - saved_at >= config.save_every):
-                checkpoints.save(
-                    saves, at._replace(state=form.to_host(at.state), best=best, merit=merit)
-                )
-                saved_at = time.monotonic()
-            if stop:
-                raise Interrupted(f"Saved at step {at.step}. The same command resumes.")
-    return best
-
-
-def _anywhere(flag: bool) -> bool:
-    return (
-        bool(multihost_utils.process_allgather(np.array(flag)).any())
-        if jax.process_count() > 1
-        else flag
-    )
-
-
-def _checked(history: list[dict[str, Any]], step: int) -> dict[str, Any]:
+def _finite_means(history: list[dict[str, Any]], step: int) -> dict[str, float]:
     """The mean scalars of the steps up to `step`, which must all be finite."""
     for n, scalars in enumerate(history, step - len(history) + 1):
         if broken := [name for name, value in scalars.items() if not np.isfinite(value)]:
@@ -143,4 +116,4 @@ def _checked(history: list[dict[str, Any]], step: int) -> dict[str, Any]:
                 f"training stopped: {', '.join(broken)} not finite at step {n}. Earlier checkpoints"
                 " are untouched. Try a lower --learning_rate, or --clip=1, in a new --workdir."
             )
-    return {name: np.mean([scalars[name] for scalars in history]) for name in history[0]}
+    return {name: float(np.mean([scalars[name] for scalars in history])) for name in history[0]}

@@ -1,182 +1,142 @@
-"""`train`: from a configuration to a finished run."""
+"""`train` and `repeat`: from a configuration to a finished run."""
 
 import contextlib
+import dataclasses
+import functools
+import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
-import numpy as np
-from jax.experimental import multihost_utils
 
-from data_builders.errors import InputError
+from data_builders.errors import InputError, unknown
 from data_builders.messages import note
 from data_builders.paths import local_path
-from neural_stylist_jax.backbones.text import TextEncoder
+from neural_stylist_jax.core import Weights, make_loss, make_state, make_step
 from neural_stylist_jax.data import loading
 from neural_stylist_jax.evaluation.metrics import CLEARLY
-from neural_stylist_jax.inference.scoring import Scorer
-from neural_stylist_jax.inference.stand_ins import collect
-from neural_stylist_jax.recognition.familiarity import Familiarity
-from neural_stylist_jax.recognition.phrases import Phrases, encode_lexicon
-from neural_stylist_jax.recognition.recognizer import Examples, Recognizer
-from neural_stylist_jax.runs.config import Config, Places
-from neural_stylist_jax.runs.run import Manifest, Run, photo_keys
-from neural_stylist_jax.training import loop, validation
+from neural_stylist_jax.runs.config import REPEATING, Config, Places
+from neural_stylist_jax.runs.manifest import Manifest
+from neural_stylist_jax.runs.run import Run
+from neural_stylist_jax.training import finishing, hosts, starting, validation
+from neural_stylist_jax.training.callbacks import Callback, progress_bar, scalar_log
+from neural_stylist_jax.training.checkpoints import Checkpoints, Progress
+from neural_stylist_jax.training.data import TrainingData
+from neural_stylist_jax.training.extras import ExtraMetric, Extras, Optimizer
+from neural_stylist_jax.training.loop import Loop
+from neural_stylist_jax.training.optimizing import optimizer_for
 from neural_stylist_jax.training.parallel import FORMS
-from neural_stylist_jax.training.setup import Setup
-from neural_stylist_jax.training.step import State
+from neural_stylist_jax.training.planning import Plan, make_plan
+from neural_stylist_jax.training.workdir import claim, is_finished
 
-__all__ = ["train"]
-
-_STAND_IN_POOL = 20_000  # Wearings to choose stand-ins from.
-_REFERENCES = 4096  # Training items to compare a new photo with.
+__all__ = ["make_loop", "repeat", "train"]
 
 
-def train(config: Config, workdir: Path | str, places: Places = Places()) -> dict[str, float]:
+def train(
+    config: Config,
+    workdir: Path | str,
+    places: Places = Places(),
+    *,
+    terms: Mapping[Any, float] | None = None,
+    optimizer: Optimizer | None = None,
+    metrics: Mapping[str, ExtraMetric] | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> dict[str, float]:
     """Trains into `workdir`, or resumes there. A finished run is left as it is.
 
+    `terms` are added to the objective. `optimizer` replaces the one that `config` describes.
+    `metrics` are measured on validation, and `config.select` may name them.
     Returns the validation figures of the weights that were kept.
     """
-    folder, leader = local_path(workdir), jax.process_index() == 0
-    setup = Setup(config, places, Manifest.read(folder) if (folder / "run.json").exists() else None)
-    for what, count in loading.losses(setup.dataset, setup.questions.copies).items():
+    folder, extras = local_path(workdir), Extras(terms or {}, optimizer, metrics or {})
+    begun = Manifest.read(folder) if (folder / "run.json").exists() else None
+    return _carry_out(make_plan(config, places, begun, extras), folder, extras, callbacks)
+
+
+def repeat(
+    run: Path | str, workdir: Path | str, places: Places = Places(), **changes: Any
+) -> dict[str, float]:
+    """Trains into `workdir` as `run` was trained, and refuses if its data or code has changed.
+
+    `changes` may give another `seed`, or say where things now are: see `config.REPEATING`.
+    """
+    for name in changes:
+        if name not in REPEATING:
+            raise unknown("setting of repeat", name, REPEATING)
+    original = Manifest.read(local_path(run))
+    if original.config.plugin and not changes.get("plugin"):
+        named = " ".join(shlex.quote(f"--plugin={name}") for name in original.config.plugin)
+        raise InputError(f"{run} was trained with code that runs only if you name it: add {named}")
+    inherited: dict[str, Any] = {"weights": None} if original.config.init_from else {}
+    plan = make_plan(dataclasses.replace(original.config, **inherited | changes), places, original)
+
+    reseeded = dataclasses.replace(original.config, seed=plan.config.seed)
+    expected = dataclasses.replace(original, config=reseeded)
+    if plan.config.weights == "none":  # Random weights follow the seed.
+        expected = dataclasses.replace(expected, weights=plan.manifest.weights)
+    if differences := expected.differences(plan.manifest):
+        raise InputError(f"{run} cannot be repeated: {'; '.join(differences)}")
+    return _carry_out(plan, local_path(workdir), Extras(), ())
+
+
+def _carry_out(
+    plan: Plan, folder: Path, extras: Extras, callbacks: Sequence[Callback]
+) -> dict[str, float]:
+    validation.selecting(plan, extras.metrics)  # Refuses an unknown metric before the slow work.
+    for what, count in loading.left_out(plan.dataset, plan.questions.copies).items():
         print(f"Left out: {count:,} {what}", file=sys.stderr)
-    if _finished(folder, setup.manifest):
+    if is_finished(folder, plan.manifest):
         return _reported(folder, Run.open(folder))
-    form = FORMS[config.parallel](setup.step, jax.devices())
-    phrases = _phrases(setup)  # Before the slow work, since it may need the hub.
-    start = setup.first_state()
 
-    def validate(state: State) -> dict[str, float]:
-        scorer, needed = _scorer(setup, state), setup.questions.items
-        items = scorer.embed(
-            setup.features(_variables(state, "backbone"), needed), setup.types, needed
-        )
-        found = validation.measure(setup, validation.calibrated(setup, scorer, items), items)
-        return {name: metric.value for name, metric in found.items()}
-
-    with _claim(folder, setup.manifest) if leader else contextlib.nullcontext():
-        best = loop.fit(setup.config, folder, form, setup.batcher, start, validate)
-        run = _finish(setup, best, phrases)
-        if leader:
+    phrases = finishing.lexicon_phrases(plan)  # Before the slow work, since it may need the hub.
+    data = TrainingData(plan)
+    loop, fresh = make_loop(data, folder / "checkpoints", extras)
+    with claim(folder, plan.manifest) if hosts.is_leader() else contextlib.nullcontext():
+        best = _fit(loop, fresh, folder, callbacks)
+        run = finishing.finish(data, best, phrases, extras.metrics)
+        if hosts.is_leader():
             run.save(folder)
-            shutil.rmtree(folder / "checkpoints", ignore_errors=True)
-    if jax.process_count() > 1:
-        multihost_utils.sync_global_devices("finished")
+            shutil.rmtree(loop.checkpoints.folder, ignore_errors=True)
+    hosts.wait_for_all()
     return _reported(folder, run)
 
 
+def make_loop(data: TrainingData, saves: Path, extras: Extras = Extras()) -> tuple[Loop, Progress]:
+    """And the progress of a training that has not begun."""
+    config, network = data.plan.config, data.plan.manifest.network
+    form = FORMS[config.parallel](jax.devices())
+    tuning = starting.fine_tuning(data.plan, form.axis_name)
+    loss = make_loss(network, data.plan.objective, tuning)
+    optimizer = optimizer_for(config, extras.optimizer, data.batches.epoch_ends)
+    step = make_step(loss, optimizer, form.axis_name)
+    state = jax.device_get(make_state(starting.first_weights(data, tuning), optimizer, config.seed))
+    validate = functools.partial(validation.validate, data, network, metrics=extras.metrics)
+    select = validation.selecting(data.plan, extras.metrics)
+    loop = Loop(step, form, data.batches, validate, select, Checkpoints(saves), config.save_every)
+    return loop, Progress(state, state.weights)
+
+
+def _fit(loop: Loop, fresh: Progress, folder: Path, callbacks: Sequence[Callback]) -> Weights:
+    if not hosts.is_leader():
+        return loop.run(hosts.from_leader(fresh), callbacks)
+    start = hosts.from_leader(loop.checkpoints.restore(fresh))
+    done = int(start.state.step)
+    with (
+        loop.checkpoints,
+        scalar_log(folder / "logs", done) as log,
+        progress_bar(loop.batches.epochs, loop.batches.epochs_done(done)) as bar,
+    ):
+        return loop.run(start, [log, bar, *callbacks])
+
+
 def _reported(folder: Path, run: Run) -> dict[str, float]:
-    if run.evidence and run.evidence["auc"]["lead"] < CLEARLY and jax.process_index() == 0:
+    if run.evidence and run.evidence["auc"]["lead"] < CLEARLY and hosts.is_leader():
         note(
             folder,
             "not clearly better than chance on validation, so its scores stay near the base rate."
-            " It needs more outfits of each level, or more training.",
+            " It needs more outfits of each grade, or more training.",
         )
     return run.validation
-
-
-def _finished(folder: Path, manifest: Manifest) -> bool:
-    """Refuses a folder that holds anything but this very training."""
-    names = {path.name for path in folder.glob("*") if not path.name.startswith(".")}
-    if "run.json" in names:
-        if differences := Manifest.read(folder).differences(manifest):
-            raise InputError(
-                f"{folder} holds another training: {'; '.join(differences)}."
-                " Use a new --workdir, with --init_from to start from this one."
-            )
-    elif names:
-        raise InputError(f"{folder} holds files but no run. Use a new or empty --workdir.")
-    return "model" in names
-
-
-@contextlib.contextmanager
-def _claim(folder: Path, manifest: Manifest) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another process is training in {folder}") from None
-    try:
-        if _finished(folder, manifest):
-            raise InputError(f"another process has just finished training in {folder}")
-        manifest.write(folder)
-        yield
-    finally:
-        lock.release()
-
-
-def _variables(state: State, *path: str) -> dict[str, Any]:
-    params, stats = state.params, state.stats
-    for name in path:
-        params, stats = params.get(name, {}), stats.get(name, {})
-    return {"params": params, "batch_stats": stats}
-
-
-def _phrases(setup: Setup) -> Phrases | None:
-    """The lexicon's vectors, if the backbone has a text tower."""
-    inherited = setup.parent.recognizer if setup.parent else None
-    if inherited and inherited.phrases:
-        return inherited.phrases
-    if not setup.backbone.has_text:
-        return None
-    pinned = isinstance(setup.weights, str)
-    source, encoder = setup.weights if pinned else str(setup.config.weights), None
-    # A parent's source of weights may be gone, and random weights have none.
-    with contextlib.suppress(InputError) if setup.parent else contextlib.nullcontext():
-        encoder = None if source == "none" else TextEncoder.find(source, setup.config.precision)
-    if encoder:
-        return encode_lexicon(encoder, setup.places.cache if pinned else None)
-    note(
-        source,
-        "SigLIP's text tower or its tokenizer, spiece.model, cannot be had. This run will guess"
-        " types less well, and refuse only blanks and noise. To have them, stop now, and train"
-        " where the hub can be reached or with both files in a --weights folder.",
-    )
-    return None
-
-
-def _scorer(setup: Setup, state: State) -> Scorer:
-    return Scorer(setup.manifest.network, _variables(state, "learner", "network"), {})
-
-
-def _finish(setup: Setup, best: State, phrases: Phrases | None) -> Run:
-    manifest, listed = setup.manifest, setup.dataset.items
-    worn = np.random.default_rng(0).permutation(setup.worn)[:_STAND_IN_POOL]
-    needed, references = np.union1d(worn, setup.questions.items), setup.sample[:_REFERENCES]
-    view_rows, restaged = setup.view_rows[:_REFERENCES], setup.restaged[:_REFERENCES]
-    encoded = np.unique(np.concatenate([needed, references, view_rows]))
-    rows, scorer = setup.features(_variables(best, "backbone"), encoded), _scorer(setup, best)
-    photos = Examples(rows.subset(references), setup.types[references])
-    views = Examples(rows.subset(view_rows), setup.types[restaged])
-    recognizer = Recognizer.fit(scorer, photos, views, phrases)
-    embedder = Familiarity(scorer, recognizer.references) if setup.config.views else scorer
-    items = embedder.embed(rows, setup.types, needed)
-    scorer = validation.tempered(setup, validation.calibrated(setup, scorer, items), items)
-    found = validation.measure(setup, scorer, items)
-    evidence = {name: metric.details() for name, metric in found.items()}
-    evidence["auc"]["lead"] = found["auc"].lead
-    groups = manifest.group_numbers(item.group for item in listed)
-    stand_ins = collect(scorer, items, groups, worn, (len(manifest.groups), len(manifest.types)))
-    seen = photo_keys(listed[n].photo for n in np.unique(setup.worn))
-    seen_outfits = setup.dataset.training_keys
-    if setup.parent:
-        seen = np.union1d(seen, setup.parent.seen)
-        seen_outfits = np.union1d(seen_outfits, setup.parent.seen_outfits)
-    backbone = None if isinstance(setup.weights, str) else setup.weights
-    return Run(
-        manifest,
-        scorer,
-        stand_ins,
-        seen,
-        {name: metric.value for name, metric in found.items()},
-        _variables(best, "backbone") if setup.config.finetune else backbone,
-        recognizer,
-        seen_outfits,
-        evidence,
-    )

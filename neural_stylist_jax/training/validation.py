@@ -1,42 +1,94 @@
 """What validation says of a model: its figures, and how far its scores may be trusted."""
 
+from collections.abc import Collection, Mapping
+
 import numpy as np
 
+from data_builders.errors import InputError, unknown
+from neural_stylist_jax.core import Weights
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.metrics import CLEARLY, Metric
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
-from neural_stylist_jax.training.setup import Setup
+from neural_stylist_jax.models import Network
+from neural_stylist_jax.training.data import TrainingData
+from neural_stylist_jax.training.extras import ExtraMetric, Validated
+from neural_stylist_jax.training.planning import Plan
 
-__all__ = ["calibrated", "measure", "tempered"]
+__all__ = ["calibrated", "extra_figures", "measure", "selecting", "tempered", "validate"]
 
 _CERTAINLY = 4.5  # Standard errors above chance from which calibration is taken as it is.
 _LEAST_TRUST = 0.01  # Not 0, so that outfits keep their order.
+_BUILT_IN = ("auc", "accuracy", "fitb")
 
 
-def _labels(setup: Setup) -> np.ndarray:
-    return answers.labels_for(setup.questions, len(setup.manifest.levels))
+def validate(
+    data: TrainingData,
+    network: Network,
+    weights: Weights,
+    metrics: Mapping[str, ExtraMetric] | None = None,
+) -> dict[str, float]:
+    """The figures of `measure`, and those of any extra metrics."""
+    plan, needed = data.plan, data.plan.questions.items
+    scorer = Scorer(network, weights.variables("network"), {})
+    items = scorer.embed(data.encoded(weights.variables("backbone"), needed), needed)
+    scorer = calibrated(plan, scorer, items)
+    figures = {name: metric.value for name, metric in measure(plan, scorer, items).items()}
+    return figures | extra_figures(plan, scorer, items, metrics or {})
 
 
-def calibrated(setup: Setup, scorer: Scorer, items: Embedded) -> Scorer:
-    return scorer.calibrated(items, setup.questions.outfits, _labels(setup))
+def _usual(plan: Plan) -> tuple[str, ...]:
+    has_blanks = len(plan.questions.blanks) > 0
+    return ("auc", "fitb") if has_blanks and not plan.dataset.labelled else ("auc", "accuracy")
 
 
-def tempered(setup: Setup, scorer: Scorer, items: Embedded) -> Scorer:
+def selecting(plan: Plan, extra: Collection[str]) -> tuple[str, ...]:
+    """The metrics whose mean chooses the weights to keep."""
+    if taken := set(extra) & set(_BUILT_IN):
+        raise InputError(f"{min(taken)} is a built-in metric: give yours another name")
+    known = [name for name in _BUILT_IN if name != "fitb" or len(plan.questions.blanks)]
+    for name in plan.config.select:
+        if name not in (*known, *extra):
+            raise unknown("metric", name, (*known, *extra), "--select")
+    return plan.config.select or _usual(plan)
+
+
+def measure(plan: Plan, scorer: Scorer, items: Embedded) -> dict[str, Metric]:
+    """AUC, with accuracy where outfits have labels and FITB where not, and any selected one."""
+    wanted = dict.fromkeys((*_usual(plan), *plan.config.select))
+    found = answers.compatibility(scorer, items, plan.questions).metrics
+    if "fitb" in wanted:
+        seen = np.full(len(items.types), True)
+        found |= answers.fill_in_the_blank(scorer, items, plan.questions, seen).metrics
+    return {name: found[name] for name in wanted if name in _BUILT_IN}
+
+
+def extra_figures(
+    plan: Plan, scorer: Scorer, items: Embedded, metrics: Mapping[str, ExtraMetric]
+) -> dict[str, float]:
+    if not metrics:
+        return {}
+    scores = scorer.scores(items, plan.questions.outfits)
+    validated = Validated(scores, _labels(plan), plan.questions, items, scorer)
+    figures = {name: float(metric(validated)) for name, metric in metrics.items()}
+    if broken := [name for name, figure in figures.items() if not np.isfinite(figure)]:
+        raise FloatingPointError(f"the metric {broken[0]} is not finite")
+    return figures
+
+
+def _labels(plan: Plan) -> np.ndarray:
+    return answers.labels_for(plan.questions, len(plan.manifest.grades))
+
+
+def calibrated(plan: Plan, scorer: Scorer, items: Embedded) -> Scorer:
+    return scorer.calibrated(items, plan.questions.outfits, _labels(plan))
+
+
+def tempered(plan: Plan, scorer: Scorer, items: Embedded) -> Scorer:
     """With each aspect's scores drawn toward the base rate, as far as its AUC may be luck."""
     matrices = {}
     for aspect, matrix in scorer.calibration.items():
-        auc = answers.compatibility(scorer, items, setup.questions, aspect).metrics["auc"]
+        auc = answers.compatibility(scorer, items, plan.questions, aspect).metrics["auc"]
         trust = float(np.interp(auc.lead, (CLEARLY, _CERTAINLY), (_LEAST_TRUST, 1)))
-        matrices[aspect] = calibration.toward_base_rate(matrix, _labels(setup), trust)
+        matrices[aspect] = calibration.toward_base_rate(matrix, _labels(plan), trust)
     return Scorer(scorer.network, scorer.variables, matrices)
-
-
-def measure(setup: Setup, scorer: Scorer, items: Embedded) -> dict[str, Metric]:
-    """AUC, with accuracy where outfits have labels and FITB where they have none."""
-    questions = setup.questions
-    found = answers.compatibility(scorer, items, questions).metrics
-    if setup.dataset.labelled or not len(questions.blanks):
-        return {name: found[name] for name in ("auc", "accuracy")}
-    filled = answers.fill_in_the_blank(scorer, items, questions, np.full(len(setup.types), True))
-    return {"auc": found["auc"], "fitb": filled.metrics["fitb"]}

@@ -1,0 +1,105 @@
+"""Columns of the item table as numbers: the `--features` of a run.
+
+A value becomes its position among the values that training saw. A number between two of them gets
+a position in between, so a column of few numbers, such as sizes, acts as one of categories.
+"""
+
+import collections
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from data_builders.errors import InputError
+
+__all__ = ["Attribute", "fit", "number", "positions"]
+
+_KNOTS = 16  # A column with more distinct numbers keeps only so many quantiles.
+_CATEGORIES = 512  # The commonest are kept.
+_LEAST = 2  # Training items that share a category. With one, it would only name that item.
+_UNKNOWN = -1.0
+_BLANKS = ("", "-", "n/a", "nan", "null")
+
+Cells = Sequence[tuple[str, Mapping[str, str]]]  # Each item's id, and its cells by column.
+
+
+class Attribute(NamedTuple):
+    name: str
+    values: list[Any]  # Categories, or rising numbers.
+
+    def positions(self, cells: Cells) -> np.ndarray:
+        texts = [(item, _text(row, self.name)) for item, row in cells]
+        if isinstance(self.values[0], str):
+            place = {value: n for n, value in enumerate(self.values)}
+            return np.array([place.get(text, _UNKNOWN) for _, text in texts])
+        numbers = [_number_of(item, self.name, text) for item, text in texts]
+        between = np.interp(numbers, np.array(self.values), np.arange(len(self.values)))
+        return np.where(np.isnan(numbers), _UNKNOWN, between)
+
+    def extended(self, cells: Cells) -> "Attribute":
+        """With the new categories of other training items after its own. Numbers stay."""
+        if not isinstance(self.values[0], str):
+            return self
+        found = _categories(_text(row, self.name) for _, row in cells)
+        return Attribute(self.name, list(dict.fromkeys([*self.values, *found])))
+
+
+def _text(row: Mapping[str, str], column: str) -> str:
+    text = " ".join(row.get(column, "").casefold().split())
+    return "" if text in _BLANKS else text
+
+
+def number(text: str) -> float | None:
+    """As people type one, with a currency's sign or a decimal comma. None if that is unclear.
+
+    >>> [number(text) for text in ("29,99 €", "$1,299.00", "1.299,5", "-3", "1,299", "XL")]
+    [29.99, 1299.0, 1299.5, -3.0, None, None]
+    """
+    digits = "".join(c for c in text if unicodedata.category(c) not in ("Sc", "Zs"))
+    if re.fullmatch(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d{1,2}", digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    elif re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d+", digits):
+        digits = digits.replace(",", "")
+    is_plain = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", digits)
+    return float(digits) if is_plain else None
+
+
+def _number_of(item: str, column: str, text: str) -> float:
+    found = number(text) if text else np.nan
+    if found is None:
+        raise InputError(
+            f"item {item!r}: its {column} is {text!r}, where others have a number."
+            " Write it as 1299.5, or leave it blank."
+        )
+    return found
+
+
+def fit(column: str, cells: Cells) -> Attribute:
+    """From the training items."""
+    texts = {item: text for item, row in cells if (text := _text(row, column))}
+    if not texts:
+        raise InputError(f"--features: no training item has a value in the column {column!r}")
+    distinct = set(texts.values())
+    numbers = sum(number(text) is not None for text in distinct)
+    if numbers == len(distinct) or numbers > max(_KNOTS, len(distinct) / 2):
+        values = [_number_of(item, column, text) for item, text in texts.items()]
+        if len(set(values)) > _KNOTS:
+            values = np.quantile(values, np.linspace(0, 1, _KNOTS)).tolist()
+        return Attribute(column, sorted(set(values)))
+    if not (shared := _categories(texts.values())):
+        raise InputError(f"--features: no two training items share a value of {column!r}")
+    return Attribute(column, shared)
+
+
+def _categories(texts: Iterable[str]) -> list[str]:
+    counts = collections.Counter(filter(None, texts))
+    commonest = sorted(counts, key=lambda text: (-counts[text], text))[:_CATEGORIES]
+    return sorted(text for text in commonest if counts[text] >= _LEAST)
+
+
+def positions(attributes: Sequence[Attribute], cells: Cells) -> np.ndarray:
+    """[items, attributes], with -1 for a value that is blank, absent or new."""
+    columns = [attribute.positions(cells) for attribute in attributes]
+    return np.array(columns, np.float32).reshape(len(attributes), len(cells)).T

@@ -1,0 +1,125 @@
+"""`run.json`: what was trained, and on what."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from data_builders.errors import InputError, malformed, unknown
+from data_builders.tables import read_json
+from neural_stylist_jax.data.attributes import Attribute
+from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.models import Network, Spec
+from neural_stylist_jax.runs import objects, storage
+from neural_stylist_jax.runs.config import Config
+
+__all__ = ["FORMAT", "Manifest"]
+
+FORMAT = 2
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 squashed photos, restaged none, and left the precision to the machine."""
+    by_machine = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    precision = stored["config"]["precision"] or by_machine
+    return stored | {
+        "config": stored["config"] | {"framing": "squash", "views": 0, "precision": precision},
+        "preprocessing": stored["preprocessing"] | {"framing": "squash"},
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    config: Config
+    data: str  # The fingerprint of the prepared data.
+    weights: str  # The backbone's first weights: a pinned hub name, or else their fingerprint.
+    parent: str  # The fingerprint of the run that this one started from.
+    preprocessing: Preprocessing
+    grades: list[str]  # Best first. The file calls them levels.
+    labelled: bool
+    types: list[str]
+    shapes: list[list[str]]  # The commonest lists of types in a training outfit.
+    groups: list[str]
+    vocabulary: list[str]
+    # Format 1 has none of these.
+    attributes: Sequence[Attribute] = ()
+    weights_file: str = ""  # The digest of the hub's file, by which to know a copy of it.
+    code: dict[str, str] | None = None  # The `provenance.user_code`.
+    versions: dict[str, str] | None = None
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / "run.json"
+        if not path.is_file():
+            raise InputError(f"{folder} holds no run: run.json is missing. `train` makes one.")
+        with malformed(path):
+            stored = read_json(path)
+            if stored["format"] > FORMAT:
+                raise InputError(
+                    f"{folder} has format {stored['format']}: upgrade neural_stylist_jax to open it"
+                )
+            if stored["format"] == 1:
+                stored = _from_format_1(stored)
+            settings: dict[str, Any] = {
+                k: tuple(v) if isinstance(v, list) else v for k, v in stored["config"].items()
+            }
+            parts = {
+                "config": Config(**settings),
+                "preprocessing": Preprocessing(**stored["preprocessing"]),
+                "grades": stored.pop("levels"),
+                "attributes": [Attribute(*pair) for pair in stored.get("attributes", ())],
+            }
+            return cls(**stored | parts)
+
+    def write(self, folder: Path) -> None:
+        stored = dataclasses.asdict(self)
+        stored["levels"] = stored.pop("grades")
+        storage.write_text(folder / "run.json", json.dumps(stored, indent=1))
+
+    def differences(self, other: "Manifest") -> list[str]:
+        """What would make `other` a different training. Paths and devices do not."""
+        fields = [f.name for f in dataclasses.fields(Config) if not f.metadata["where"]]
+        pairs = {name: (getattr(self.config, name), getattr(other.config, name)) for name in fields}
+        pairs["the data"] = self.data, other.data
+        # Random weights round differently on another machine. Checkpoints hold them, if trained.
+        if not (self.config.weights == other.config.weights == "none" and self.config.finetune):
+            pairs["the backbone's weights"] = self.weights, other.weights
+        pairs["init_from"] = self.parent, other.parent
+        found = [f"{name} was {a!r}, now {b!r}" for name, (a, b) in pairs.items() if a != b]
+        if self.code is not None and other.code is not None:
+            edited = sorted({name for name, _ in self.code.items() ^ other.code.items()})
+            found += [f"the code of {name} is not the same" for name in edited]
+        return found
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(
+            types=len(self.types),
+            classes=len(self.grades),
+            widths=objects.backbone_class(str(self.config.backbone)).widths,
+            words=len(self.vocabulary),
+            labelled=self.labelled,
+            attributes=tuple((name, len(values)) for name, values in self.attributes),
+        )
+
+    @property
+    def network(self) -> Network:
+        model = objects.make_model(self.config, self.spec)
+        return Network(model, self.config.corrects_staging, bool(self.config.batch_norm))
+
+    def type_numbers(self, names: Sequence[str]) -> np.ndarray:
+        number = {name: n for n, name in enumerate(self.types)}
+        for name in names:
+            if name not in number:
+                raise unknown("type", name, self.types)
+        return np.array([number[name] for name in names], np.int32)
+
+    def group_numbers(self, names: Iterable[str]) -> np.ndarray:
+        """-1 for a group that training did not have."""
+        number = {name: n for n, name in enumerate(self.groups)}
+        return np.array([number.get(name, -1) for name in names], int)

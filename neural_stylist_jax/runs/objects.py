@@ -1,0 +1,153 @@
+"""The one place where a configuration's names become objects."""
+
+import dataclasses
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import optax
+
+from data_builders.errors import InputError, unknown
+from neural_stylist_jax.backbones import BACKBONES, Backbone
+from neural_stylist_jax.core import track_average
+from neural_stylist_jax.data.sampling import SAMPLERS, Sampler
+from neural_stylist_jax.losses import LOSSES, Objective
+from neural_stylist_jax.models import MODELS, OutfitModel, Spec
+from neural_stylist_jax.runs.config import Config, name_values
+
+__all__ = [
+    "backbone_class",
+    "has_satl",
+    "make_backbone",
+    "make_model",
+    "make_objective",
+    "make_optimizer",
+    "make_sampler",
+    "make_schedule",
+    "model_class",
+    "with_groups_and_average",
+]
+
+_WARM_UP = 0.095  # The share of training over which the cosine schedule rises.
+_ADAPTIVE = "adaptive_"  # Before a triplet term's name, it names its form under SATL.
+
+
+def model_class(name: str) -> type[OutfitModel]:
+    if name not in MODELS:
+        raise InputError(f"{unknown('model', name, MODELS)} A model of your own needs --plugin.")
+    return MODELS[name]
+
+
+def backbone_class(name: str) -> type[Backbone]:
+    if name not in BACKBONES:
+        raise unknown("backbone", name, BACKBONES)
+    return BACKBONES[name]
+
+
+def make_backbone(config: Config) -> Backbone:
+    return backbone_class(str(config.backbone))(dtype=config.precision)
+
+
+def make_sampler(name: str) -> Sampler:
+    if name not in SAMPLERS:
+        raise unknown("kind of negatives", name, SAMPLERS)
+    return SAMPLERS[name]
+
+
+def _parse(name: str, text: str, kind: Any) -> Any:
+    literals = {choice: choice for choice in typing.get_args(kind)}
+    choices = {"true": True, "false": False} if kind is bool else literals
+    if choices:
+        if text.lower() not in choices:
+            raise unknown(name, text, choices)
+        return choices[text.lower()]
+    try:
+        return kind(text)
+    except ValueError:
+        raise InputError(f"{name}: {text!r} is no {kind.__name__}") from None
+
+
+def make_model(config: Config, spec: Spec) -> OutfitModel:
+    cls = model_class(config.model)
+    kinds = {
+        f.name: f.type for f in dataclasses.fields(cls) if f.name not in ("spec", "parent", "name")
+    }
+    options = {}
+    for name, text in name_values("option", config.option):
+        if name not in kinds:
+            raise unknown(f"{config.model} option", name, kinds)
+        options[name] = _parse(name, text, kinds[name])
+    return cls(spec, **options)
+
+
+def _in_form(key: Any, satl: bool) -> Any:
+    """A triplet term's name with or without SATL. Any other key stays as it is."""
+    if not isinstance(key, str):
+        return key
+    plain = key.removeprefix(_ADAPTIVE)
+    if plain not in LOSSES or _ADAPTIVE + plain not in LOSSES:
+        return key
+    return _ADAPTIVE + plain if satl else plain
+
+
+def has_satl(objective: Objective) -> bool:
+    return any(_in_form(name, satl=False) != name for name in objective.named())
+
+
+def make_objective(config: Config, model: OutfitModel) -> Objective:
+    """The model's own, as `--satl`, `--loss` and `--negatives` change it."""
+    own, satl = model.objective().plus({}), bool(config.satl)
+    switched = Objective(
+        {_in_form(key, satl): weight for key, weight in own.terms.items()},
+        config.negatives or own.sampler,
+        tuple(_in_form(key, satl) for key in own.learned),
+    )
+    weights = {name: _parse(name, text, float) for name, text in name_values("loss", config.loss)}
+    if satl:  # So that `triplet` names the model's triplet term in either form.
+        weights = {_in_form(name, satl): weight for name, weight in weights.items()}
+    if satl and not (has_satl(switched) or has_satl(Objective(weights))):
+        raise InputError(f"--satl needs a triplet loss, and {config.model} has none")
+    Objective(weights).named()  # Refuses an unknown name, even at weight 0.
+    return switched.plus(weights)
+
+
+def make_schedule(config: Config, epoch_ends: Sequence[int]) -> optax.Schedule:
+    peak, steps = config.learning_rate, epoch_ends[-1]
+    if config.schedule == "linear":
+        return optax.linear_schedule(peak, 0, steps)
+    if config.schedule == "cosine":
+        rise = optax.linear_schedule(0.05, 1, max(round(_WARM_UP * steps), 1))
+        fall = optax.cosine_decay_schedule(peak, steps)
+        return lambda step: rise(step) * fall(step)
+    every = {"exponential": 1, "steps": 10}[config.schedule]
+    drops = dict.fromkeys(epoch_ends[every - 1 :: every], config.decay)
+    return optax.piecewise_constant_schedule(peak, drops)
+
+
+def _matrices(params: Any) -> Any:
+    return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)
+
+
+def make_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTransformation:
+    return optax.chain(
+        optax.clip_by_global_norm(config.clip) if config.clip else optax.identity(),
+        optax.scale_by_adam() if config.optimizer == "adamw" else optax.trace(0.9),
+        optax.add_decayed_weights(config.weight_decay or 0.0, _matrices),
+        optax.inject_hyperparams(optax.scale_by_learning_rate, "flip_sign")(schedule),
+    )
+
+
+def with_groups_and_average(
+    config: Config, optimizer: optax.GradientTransformation
+) -> optax.GradientTransformation:
+    """`optimizer`, followed by `--backbone_rate` and `--ema`."""
+
+    def backbone(params: Any) -> Any:
+        return {name: name == "backbone" for name in params}
+
+    return optax.chain(
+        optimizer,
+        optax.masked(optax.scale(config.backbone_rate or 0.0), backbone),
+        track_average(config.ema) if config.ema else optax.identity(),
+    )

@@ -1,0 +1,69 @@
+"""The weights that a training starts from."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from neural_stylist_jax.backbones import weights as published
+from neural_stylist_jax.core import FineTuning, Weights, make_loss
+from neural_stylist_jax.layers import correction
+from neural_stylist_jax.runs import objects
+from neural_stylist_jax.training import inheriting
+from neural_stylist_jax.training.data import TrainingData
+from neural_stylist_jax.training.planning import Plan
+
+__all__ = ["fine_tuning", "first_weights"]
+
+_SAMPLE = {False: 20_000, True: 256}  # Items behind the feature statistics, by `finetune`.
+
+
+def fine_tuning(plan: Plan, axis_name: str | None = None) -> FineTuning | None:
+    config = plan.config
+    if not config.finetune:
+        return None
+    backbone, variables = objects.make_backbone(config), plan.backbone
+    if isinstance(variables, str):
+        variables = published.load(backbone, variables)
+    backbone = backbone.clone(axis_name=axis_name)
+    return FineTuning(backbone, variables, config.augment, bool(config.batch_norm))
+
+
+def first_weights(data: TrainingData, tuning: FineTuning | None) -> Weights:
+    plan, backbone = data.plan, tuning.variables if tuning else None
+    weights = _random_weights(data)
+    network = weights.variables("network")
+    if plan.parent:
+        network = inheriting.variables(plan.manifest.network.model, network, plan.parent)
+    else:
+        network["batch_stats"]["standardize"] = _statistics(data, backbone)
+    inherits_correction = plan.parent and plan.parent.manifest.config.corrects_staging
+    if plan.config.corrects_staging and not inherits_correction:
+        network["batch_stats"]["correction"] = _correction(data, network)
+    weights = weights.with_variables("network", network)
+    return weights.with_variables("backbone", backbone) if backbone else weights
+
+
+def _random_weights(data: TrainingData) -> Weights:
+    """From blank features, which spares compiling the backbone."""
+    batch = next(iter(data.batches))
+    blank = np.zeros((len(batch.present), sum(data.spec.widths)), np.float32)
+    key = jax.random.key(data.plan.config.seed, impl="rbg")  # The default compiles much longer.
+    loss = make_loss(data.plan.manifest.network, data.plan.objective)
+    return jax.device_get(loss.init(key, batch._replace(inputs=blank)))
+
+
+def _statistics(data: TrainingData, backbone: Any) -> dict[str, np.ndarray]:
+    """Of many more items than a batch holds."""
+    shuffled = np.random.default_rng(0).permutation(np.sort(data.plan.sample))
+    sample = np.sort(shuffled[: _SAMPLE[data.plan.config.finetune]])
+    features = data.encoded(backbone, sample).rows.take("inputs", sample)
+    return {"mean": features.mean(0), "var": features.var(0)}
+
+
+def _correction(data: TrainingData, variables: Any) -> dict[str, np.ndarray]:
+    network, statistics = data.plan.manifest.network, {"batch_stats": variables["batch_stats"]}
+    standardized = jax.jit(functools.partial(network.apply, method="standardized"))
+    before, after = (np.asarray(standardized(statistics, x)) for x in data.before_and_after)
+    return correction.fit(before, after)

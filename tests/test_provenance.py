@@ -1,0 +1,63 @@
+"""A run knows the user's code that it was trained with."""
+
+import sys
+
+import jax
+import pytest
+from small_training import FLAGS
+
+from neural_stylist_jax import (
+    __version__,
+)
+from neural_stylist_jax.runs import provenance
+from neural_stylist_jax.runs.run import Run
+
+PLUGIN = """
+from neural_stylist_jax import register_loss
+from plugin_helper import FACTOR
+
+@register_loss("mine")
+def mine(outputs, batch):
+    return FACTOR * outputs.verdict.logits.mean() ** 2
+"""
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "plugin_helper.py"])
+def test_an_edited_plugin_is_another_training(edited, cli, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (tmp_path / "plugin_helper.py").write_text("FACTOR = 2")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "plugin_helper", raising=False)
+    command = (
+        "train",
+        *FLAGS[:4],
+        "--views=0",
+        "--epochs=1",
+        "--loss=mine:1",
+        f"--plugin={tmp_path / 'mine.py'}",
+        f"--workdir={tmp_path / 'run'}",
+    )
+    assert cli(*command) == cli(*command)
+    versions = Run.open(tmp_path / "run").manifest.versions
+    assert versions == {"neural_stylist_jax": __version__, "jax": jax.__version__}
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("2", "4"))
+    assert f"{edited[:-3]} is not the same" in cli.error(*command)
+
+
+def test_of_a_script_only_the_loss_and_what_it_reaches_count():
+    def recorded(text):
+        names = {"__name__": "__main__"}
+        exec(text, names)
+        return provenance.user_code([names["loss"]])
+
+    script = """
+import functools, jax
+SCALES = {"a": [2, 7]}
+@jax.jit
+def half(x, *, power=1.5): return x / SCALES["a"][0] ** power
+def term(a, b, weight): return half(a) + b * weight
+loss = functools.partial(term, weight=0.25)
+"""
+    assert recorded(script) == recorded(f"OTHER = 1\n\n{script}print(OTHER)")
+    for old, new in (("[2,", "[3,"), ("x /", "x *"), ("+ b", "- b"), ("1.5", "2"), ("0.25", "1")):
+        assert recorded(script.replace(old, new)) != recorded(script)
