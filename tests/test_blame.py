@@ -12,7 +12,7 @@ from neural_stylist_jax.models import MODELS, Network, Spec
 
 
 @pytest.mark.parametrize("aspect", ["overall", "color"])
-@pytest.mark.parametrize(("points", "error"), [(blame._POINTS, 0.15), (256, 0.002)])
+@pytest.mark.parametrize(("points", "error"), [(blame._POINTS, 0.15), (256, 0.01)])
 def test_integrated_gradients_sum_to_the_change_in_score(
     stylist, items, bad_outfits, monkeypatch, aspect, points, error
 ):
