@@ -98,7 +98,8 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         earlier: str = "",
         **options: Any,
     ):
-        self.variant, self.options = self._variant(config), Options(**options)
+        self.variant = self._variant(config)
+        self.options = Options(**options)
         for name in self.options.given:
             if name not in (*self.OPTIONS, "skip_missing", "disjoint"):
                 raise InputError(f"--dataset={self.name} does not use --{name}")

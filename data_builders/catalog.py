@@ -49,7 +49,8 @@ class Catalog(OutfitBuilder):
         ]
         paths, causes = locate(listed, self.options, self.root / "downloads" / "catalog")
         rows = {entry.item.id: entry.where for entry in listed}
-        photos, attributes = from_files(paths, rows, causes), self._attributes(listed, item_table)
+        photos = from_files(paths, rows, causes)
+        attributes = self._attributes(listed, item_table)
         return Release(list(items.values()), outfits, photos, questions, attributes=attributes)
 
     def _attributes(self, listed: list[Listed], table: Path) -> dict[str, dict[str, str]]:

@@ -86,7 +86,9 @@ def draw(kind: str, style: str, rgb: tuple[int, ...], pattern: str, rng: random.
 
     shade = rng.uniform(0.88, 1.05)
     cloth = Image.new("RGB", (_CANVAS, _CANVAS), tuple(int(v * shade) for v in rgb))
-    pen, light, step = ImageDraw.Draw(cloth), (250, 248, 242), rng.randint(27, 32)
+    pen = ImageDraw.Draw(cloth)
+    light = (250, 248, 242)
+    step = rng.randint(27, 32)
     for row, y in enumerate(range(-rng.randrange(step), _CANVAS, step)):
         if pattern == "striped":
             pen.rectangle((0, y, _CANVAS, y + 10), light)

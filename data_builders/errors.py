@@ -17,7 +17,8 @@ class InputError(ValueError):
 def unknown(what: str, name: str, choices: Iterable[str], where: str = "") -> InputError:
     """The error for a name that is not among `choices`, with the nearest one."""
     names = list(choices)
-    message = f"{where}: " * bool(where) + f"unknown {what} {name!r}."
+    prefix = f"{where}: " if where else ""
+    message = f"{prefix}unknown {what} {name!r}."
     if near := difflib.get_close_matches(name, names[:5000], n=1):
         message += f" Did you mean {near[0]!r}?"
     if 0 < len(names) <= 20:

@@ -41,7 +41,11 @@ class Evaluation3(OutfitBuilder):
     def read(self) -> Release:
         self.require("outfit", _GRADES)
         splits = self._splits() if self.variant == "release" else None
-        items, outfits, paths, left_out, seen = [], [], {}, [], dict[str, str]()
+        items = []
+        outfits = []
+        paths = {}
+        left_out = []
+        seen = dict[str, str]()
         for where, cells in read_table(self.source / _GRADES, ("item", "cmt")):
             name, label = cells["item"], cells["cmt"]
             if label not in _LABELS:

@@ -72,7 +72,8 @@ def _in_folder(folder: Path, photo: Path) -> Listed:
 
 def _in_table(path: Path, row: Row, shopify: bool) -> Listed:
     cells = row.cells
-    title, group = " ".join(cells.get("title", "").split()), type_name(cells.get("group", ""))
+    title = " ".join(cells.get("title", "").split())
+    group = type_name(cells.get("group", ""))
     item = Item(cells["item_id"], type_name(cells.get("type", "")), title, group)
     states = {
         cells.get(n, "").casefold() for n in ("published", "published_on_online_store", "status")

@@ -67,7 +67,8 @@ class Pog(OutfitBuilder):
         if self.options.photos:
             folder = local_path(self.options.photos)
             found = {path.stem: path for path in folder.glob("*") if images.is_photo(path)}
-            paths, failed = {i: found.get(i, folder / f"{i}.jpg") for i in urls}, dict[str, str]()
+            paths = {i: found.get(i, folder / f"{i}.jpg") for i in urls}
+            failed = dict[str, str]()
         else:
             paths, failed = fetch(urls, self.root / "downloads" / "pog")
         return Release(items, outfits, from_files(paths, causes=failed), left_out=left_out)

@@ -39,12 +39,17 @@ class PolyvoreT(OutfitBuilder):
         names = [name for name in _SPLITS if (self.source / _LIST.format(name)).exists()]
         if not names:
             maryland = any(self.source.glob("*_no_dup.json"))
-            note = ". This is plain Maryland Polyvore, whose own lists give no types" * maryland
+            note = (
+                ". This is plain Maryland Polyvore, whose own lists give no types"
+                if maryland
+                else ""
+            )
             raise self.wrong_source(f"the lists {_LIST.format('*')}{note}")
         self.require("images")
         items, outfits, paths, folder = [], [], {}, self.source / "images"
         for name in names:
-            tids, path = self._by_tid(name), self.source / _LIST.format(name)
+            tids = self._by_tid(name)
+            path = self.source / _LIST.format(name)
             with malformed(path):
                 for outfit, slots in read_json(path).items():
                     ids = tuple(f"{outfit}_{entry['index']}" for entry in slots.values())

@@ -83,7 +83,8 @@ def open_prepared(folder: Path) -> Prepared:
         raise
     except Exception as error:  # JSON, protobuf and ArrayRecord each raise their own.
         raise damaged(error) from None
-    position, lock = {digest: n for n, digest in enumerate(metadata["photos"])}, threading.Lock()
+    position = {digest: n for n, digest in enumerate(metadata["photos"])}
+    lock = threading.Lock()
 
     def read_photo(digest: str) -> bytes:
         try:

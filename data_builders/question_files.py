@@ -38,7 +38,7 @@ def _question(
         candidates = tuple(map(clean, record["candidates"])) if kind == "fitb" else ()
         answer = clean(int(record[key]) if isinstance(record[key], bool) else record[key])
     except (ValueError, TypeError, KeyError):
-        keys = f"items, {'candidates, ' * (kind == 'fitb')}{key}"
+        keys = f"items, candidates, {key}" if kind == "fitb" else f"items, {key}"
         raise InputError(f"{where}: expected a JSON object with {keys}") from None
     for item in items + candidates:
         if item not in known:

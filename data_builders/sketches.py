@@ -84,16 +84,17 @@ class Sketches(OutfitBuilder):
     def read(self) -> Release:
         if self.source != Path():
             raise InputError("--dataset=sketches is drawn on the spot, and does not use --source")
-        rng, items, outfits, photos = random.Random(0), list[Item](), [], []
+        rng = random.Random(0)
+        items = list[Item]()
+        outfits = []
+        photos = []
         for split, (copies, count) in _SIZES[self.variant].items():
             wardrobe = []
             for kind, style, family, pattern, _ in itertools.product(
                 SHAPES, ("casual", "formal"), COLORS, PRINTS, range(copies)
             ):
-                name, (color, rgb) = (
-                    f"{kind}-{len(items)}",
-                    rng.choice(list(COLORS[family].items())),
-                )
+                name = f"{kind}-{len(items)}"
+                color, rgb = rng.choice(list(COLORS[family].items()))
                 wardrobe.append(Garment(name, kind, style, family, pattern))
                 items.append(Item(name, kind, f"{pattern} {color} {SHAPES[kind][style][0]}"))
                 photos.append((name, name, draw(kind, style, rgb, pattern, rng)))

@@ -74,7 +74,8 @@ def main(shared: list[str]) -> None:
         print(f"Pools hold {first['mean_pool']:,.0f} items on average.\n")
 
     dataset = first["dataset"].removesuffix("/paper").removesuffix("/release")
-    dataset += "/nondisjoint" * (dataset == "polyvore_outfits")
+    if dataset == "polyvore_outfits":
+        dataset += "/nondisjoint"
     with Path(__file__).with_name("published.csv").open() as file:
         header, *figures = csv.reader(file)
     if published := [row[1:] for row in figures if row[0] == dataset and row[1] in names]:

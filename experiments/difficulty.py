@@ -26,7 +26,9 @@ def _blanks(result: runner.Result) -> list[runner.Result]:
 
 def _difficulties(result: runner.Result, shared: list[str]) -> np.ndarray:
     """Eq. 6 for each question: its answer against its nearest wrong candidate."""
-    run, places, blanks = Run.open(result["workdir"]), runner.places(shared), _blanks(result)
+    run = Run.open(result["workdir"])
+    places = runner.places(shared)
+    blanks = _blanks(result)
     dataset = open_data(run, places)
     rests, offered = (
         dataset.table(blank[key] for blank in blanks) for key in ("items", "candidates")

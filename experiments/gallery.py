@@ -44,7 +44,8 @@ def main(shared: list[str]) -> None:
         ):
             axes = figure.add_subplot(height, len(shown), row * len(shown) + column + 1)
             show(axes, photo.read(), "")
-            axes.set_title(f"{answer['score']:.2f}\n{answer['answer']}" * (row == 0), size=9)
+            if row == 0:
+                axes.set_title(f"{answer['score']:.2f}\n{answer['answer']}", size=9)
     save(figure, path := Path(runner.OUT.value) / "gallery.png")
     print(f"Drawn in {path}, each outfit under its score and its true grade")
 

@@ -25,10 +25,8 @@ _SHOWN = 20
 
 
 def main(shared: list[str]) -> None:
-    stylist, source = (
-        Stylist.load(_WORKDIR.value or "", cache_dir=runner.places(shared).cache),
-        Path(_SOURCE.value or ""),
-    )
+    stylist = Stylist.load(_WORKDIR.value or "", cache_dir=runner.places(shared).cache)
+    source = Path(_SOURCE.value or "")
     items, split = stylist.index(source / "items.csv"), runner.SPLIT.value
     asked = [
         q
@@ -44,10 +42,8 @@ def main(shared: list[str]) -> None:
 
     agreed, short = [], Search(stylist.run.scorer, items)
     for question in tqdm(asked[:200], "Searching in full"):
-        rest, old = (
-            items.take(items.find(i) for i in question.items if i != question.answer),
-            items.find(question.answer),
-        )
+        rest = items.take(items.find(i) for i in question.items if i != question.answer)
+        old = items.find(question.answer)
         query = rest, items.embedded.types[old], items.entries[old].group, 1
         best = [
             search.additions(*query)[0].outfit.entries[-1].digest
@@ -79,7 +75,8 @@ def main(shared: list[str]) -> None:
     for panel, (question, swaps) in zip(np.ravel(panels), swapped, strict=False):
         removed = [swap["remove"] for swap in swaps]
         cells = [
-            (i, "intruder" * (i == question.answer), "red" * (i in removed)) for i in question.items
+            (i, "intruder" if i == question.answer else "", "red" if i in removed else "")
+            for i in question.items
         ]
         cells += [(swap["add"], "added", "green") for swap in swaps]
         for axes, (item, caption, color) in zip(panel.subplots(1, len(cells)), cells, strict=True):

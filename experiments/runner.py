@@ -84,7 +84,8 @@ def _train(name: str, arguments: Sequence[str], environment: dict[str, str]) -> 
 def _train_and_evaluate(
     evaluation: Sequence[str], name: str, arguments: Sequence[str], environment: dict[str, str]
 ) -> Result:
-    trained, values = _train(name, arguments, environment), _parsed(arguments)
+    trained = _train(name, arguments, environment)
+    values = _parsed(arguments)
     stem = trained["workdir"] / "".join([SPLIT.value, *evaluation]).replace("--", "-")
     scores, answers = Path(f"{stem}.json"), Path(f"{stem}.jsonl")
     if not scores.exists():

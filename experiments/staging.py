@@ -69,7 +69,8 @@ def _figures(stylist: Stylist, questions: list[Question], photos: Photos) -> lis
 
 def _random_passes(stylist: Stylist, folder: str) -> float:
     """Of outfits in the run's usual shapes, as far as the wardrobe can fill them."""
-    items, rng = stylist.index(folder), random.Random(0)
+    items = stylist.index(folder)
+    rng = random.Random(0)
     stock = {kind: [e.id for e in items.entries if e.type == kind] for kind in stylist.types}
     shapes = [sorted(filter(stock.get, set(shape))) for shape in stylist.run.manifest.shapes]
     if not (shapes := [shape for shape in shapes if len(shape) > 1]):

@@ -57,7 +57,8 @@ def main(shared: list[str]) -> None:
     models = _MODELS.value
     for model in set(models) - set(MODELS):
         raise unknown("model", model, MODELS)
-    best, figures = dict.fromkeys(models, _START), dict[str, dict[str, float]]()
+    best = dict.fromkeys(models, _START)
+    figures = dict[str, dict[str, float]]()
     for changes in _STEPS:
         trials = {
             model: {_name(model, old | change): old | change for change in ({}, *changes)}

@@ -37,7 +37,8 @@ Row = list[Any]
 
 def _process(*command: Any, check: bool = True) -> tuple[str, float, str]:
     """A command's output, its seconds, and its peak gigabytes: resident (less mapped files)."""
-    start, peaks = time.perf_counter(), np.zeros(2)
+    start = time.perf_counter()
+    peaks = np.zeros(2)
     with tempfile.TemporaryFile("w+") as output:
         child = psutil.Popen(list(map(str, command)), stdout=output)
         while child.poll() is None:
@@ -94,10 +95,8 @@ class Bench:
             yield [*json.loads(line), peak]
 
     def twice(self, label: str, cold: list[Any], warm: list[Any], check: bool = True) -> Row:
-        (_, first, peak), (output, second, _) = (
-            self.program(*cold, check=check),
-            self.program(*warm, check=check),
-        )
+        _, first, peak = self.program(*cold, check=check)
+        output, second, _ = self.program(*warm, check=check)
         note = output.partition("On validation: ")[2].strip()
         return [label, f"{first:.1f} s", f"{second:.1f} s", note, peak]
 
@@ -140,11 +139,9 @@ class Bench:
 
     def scaling(self) -> Iterator[Row]:
         for factor in (1, 10):
-            items, outfits, source = (
-                self.sized(7400) * factor,
-                self.sized(5700) * factor,
-                self.folder / f"x{factor}",
-            )
+            items = self.sized(7400) * factor
+            outfits = self.sized(5700) * factor
+            source = self.folder / f"x{factor}"
             inputs.catalog(source, items, outfits, side=32)
             settings = (
                 f"--source={source}",

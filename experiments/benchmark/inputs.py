@@ -15,7 +15,8 @@ TYPES = "top", "bottom", "shoes", "bag", "accessory"
 
 
 def _photo(rng: np.random.Generator, side: int) -> bytes:
-    file, coarse = io.BytesIO(), rng.integers(256, size=(side // 8, side // 8, 3), dtype=np.uint8)
+    file = io.BytesIO()
+    coarse = rng.integers(256, size=(side // 8, side // 8, 3), dtype=np.uint8)
     Image.fromarray(coarse).resize((side, side), Image.Resampling.BILINEAR).save(file, "JPEG")
     return file.getvalue()
 
@@ -34,11 +35,9 @@ def catalog(folder: Path, items: int, outfits: int, side: int) -> None:
 
 def polyvore_outfits(folder: Path, items: int) -> None:
     """The real release's proportions: 16 kB a photo, and 400 bytes of metadata an item."""
-    rng, tables, lists = (
-        np.random.default_rng(0),
-        folder / "data" / "nondisjoint",
-        folder / "nondisjoint",
-    )
+    rng = np.random.default_rng(0)
+    tables = folder / "data" / "nondisjoint"
+    lists = folder / "nondisjoint"
     tables.mkdir(parents=True)
     lists.mkdir()
     entry = {"url_name": "striped linen shirt", "title": "", "description": "soft " * 60}

@@ -67,7 +67,8 @@ def _compiled(model: Any) -> Any:
 
 def _time_encoder(name: str, model: Any, dtype: Any, shop: Path) -> None:
     size, repeats = (256, 30) if GPU else (4, 20)
-    forward, images = _compiled(model.eval().to(dtype)), _random_images(size)
+    forward = _compiled(model.eval().to(dtype))
+    images = _random_images(size)
 
     @torch.inference_mode()
     def features(batch: Any) -> Any:
@@ -93,7 +94,8 @@ def encode(shop: Path) -> None:
 
 def finetune(shop: Path) -> None:
     size, repeats = (120, 50) if GPU else (30, 3)
-    model, images = _compiled(torchvision.models.resnet50()), _random_images(size)
+    model = _compiled(torchvision.models.resnet50())
+    images = _random_images(size)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
 
     def step(batch: Any) -> Any:

@@ -77,7 +77,8 @@ def finetune(shop: Path, scale: float, source: str) -> None:
     data = load_data(config, Places(cache_dir=str(shop.parent / "cache")))
     loop, fresh = make_loop(data, shop.parent / "checkpoints")
     form, batcher = loop.form, loop.batches
-    step, state = form.compile(loop.step), form.replicate(fresh.state)
+    step = form.compile(loop.step)
+    state = form.replicate(fresh.state)
     draws = list(itertools.islice(itertools.cycle(batcher.draws()), steps))
 
     def train(batches: Iterable[Any]) -> None:
@@ -114,7 +115,8 @@ def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
     """A catalogue of any size: the shop's items over again, with noise on their embeddings."""
     stylist = Stylist.load(run, cache_dir=shop.parent / "cache")
     items = stylist.index(shop / "items.csv")
-    items, rng = items.subset(np.arange(count) % len(items)), np.random.default_rng(0)
+    items = items.subset(np.arange(count) % len(items))
+    rng = np.random.default_rng(0)
     for x in items.embedded.embeddings.values():
         x += 0.02 * rng.standard_normal(x.shape, np.float32)
     entries = [
@@ -190,14 +192,11 @@ def load_test(
     def post(
         use: str, outfit: list[str], data: bytes = b"", wear: bool = True
     ) -> tuple[int, bytes]:
-        uploads = [
-            {"item_id": "mine", "type": "top", "photo": base64.b64encode(data).decode()}
-        ] * bool(data)
-        reply = pool.request(
-            "POST",
-            f"{address}/api/{use}",
-            json={"outfit": outfit + ["mine"] * bool(data and wear), "uploads": uploads},
-        )
+        request: dict[str, Any] = {"outfit": outfit}
+        if data:
+            upload = {"item_id": "mine", "type": "top", "photo": base64.b64encode(data).decode()}
+            request = {"outfit": [*outfit, "mine"] if wear else outfit, "uploads": [upload]}
+        reply = pool.request("POST", f"{address}/api/{use}", json=request)
         return reply.status, reply.data
 
     def worn(n: int) -> list[str]:
@@ -217,7 +216,9 @@ def load_test(
     kinds += [("score", photo), ("score", photo[:700]), ("diagnose", b"junk")]
     jobs = [(use, worn(n), data) for n in range(5) for use, data in kinds]
     alone, memory = [post(*job) for job in jobs], []
-    statuses, same, start = collections.Counter[int](), 0, time.perf_counter()
+    statuses = collections.Counter[int]()
+    same = 0
+    start = time.perf_counter()
     with ThreadPoolExecutor(16) as clients:
         for n, reply in enumerate(
             clients.map(lambda n: post(*jobs[n % len(jobs)]), range(requests))

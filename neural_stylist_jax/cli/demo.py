@@ -43,7 +43,8 @@ def _export(dataset: Dataset, folder: Path) -> Path:
 
 
 def run(name: str, values: FlagValues, rest: list[str]) -> None:
-    folder, places = local_path(values.workdir or "demo"), flags.places(values)
+    folder = local_path(values.workdir or "demo")
+    places = flags.places(values)
     config = Config(
         dataset=values.dataset if values["dataset"].present else "sketches",
         model="mlcc",
@@ -73,7 +74,8 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     items = stylist.index(table)
     outfit = next(outfit for outfit in dataset.split("test") if outfit.factor == "color")
     worn = stylist.wear(outfit.items, items)
-    diagnosis, repair = stylist.diagnose(worn), stylist.recommend(worn, items)
+    diagnosis = stylist.diagnose(worn)
+    repair = stylist.recommend(worn, items)
     printing.emit_for(outfit.id, diagnosis, values.json, printing.diagnosis)
     printing.emit_for(outfit.id, repair, values.json, printing.repair)
     figure = values.figure or folder / "repair.png"

@@ -48,7 +48,8 @@ class Cache:
     def count(self) -> int:
         if not (self._keys.exists() and self._rows.exists()):
             return 0
-        keys, rows = self._keys.stat().st_size, self._rows.stat().st_size
+        keys = self._keys.stat().st_size
+        rows = self._rows.stat().st_size
         return min(keys // _KEY.itemsize, rows // self.dtype.itemsize)
 
     def digests_from(self, start: int) -> list[str]:

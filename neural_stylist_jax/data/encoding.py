@@ -77,9 +77,11 @@ def encode(photos: Sequence[Photo], encoder: Encoder, cache_dir: Path | None) ->
         return Rows(np.concatenate(parts), np.arange(len(photos)))
     recipe = f"{encoder.identity} {encoder.preprocessing}"
     cache = Cache(cache_dir / "features", recipe, encoder.row)
-    digests, written = [photo.digest for photo in photos], set[str]()
+    digests = [photo.digest for photo in photos]
+    written = set[str]()
     while True:  # Again where another process gave up its share.
-        count, rows = cache.count(), cache.find(digests)
+        count = cache.count()
+        rows = cache.find(digests)
         missing = {digests[n]: photos[n] for n in np.flatnonzero(rows.positions < 0).tolist()}
         if not missing:
             return rows

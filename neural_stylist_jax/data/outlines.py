@@ -49,7 +49,8 @@ def _is_plain(pixels: np.ndarray) -> bool:
         _largest(abs(pixels - ndimage.uniform_filter(pixels, window)))
         for window in ((1, 3, 1), (3, 1, 1))
     )
-    smooth, drift = np.asarray(bumps)[_RIM] < 1.5, _largest(abs(pixels[_RIM] - backdrop))
+    smooth = np.asarray(bumps)[_RIM] < 1.5
+    drift = _largest(abs(pixels[_RIM] - backdrop))
     if backdrop.min() > 140:
         return bool((smooth & (drift < 32)).mean() > 0.6)
     # A dark or coloured backdrop may as well be a dim wall or a sheet, unless it is quite flat.
@@ -111,7 +112,8 @@ def _in_clutter(small: Image.Image) -> Outline:
         chance = linalg.cho_solve_banded((smoother, True), (odds / (1 + odds)).ravel())
         chance = chance.reshape(shades.shape)
         mask = chance > 0.5
-        garment, backdrop = share(mask * _MIDDLE**0.5), (share(1.0 * ~mask) + at_rim) / 2
+        garment = share(mask * _MIDDLE**0.5)
+        backdrop = (share(1.0 * ~mask) + at_rim) / 2
     if not mask.any():
         return Outline(_MIDDLE > 0.5, np.ones_like(mask), plain=False)
     mask = _main_parts(mask, _MIDDLE, 0.15)

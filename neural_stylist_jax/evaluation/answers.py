@@ -64,7 +64,8 @@ def fill_in_the_blank(
     scores = np.full(offered.shape, np.nan)
     scores[offered] = scorer.scores(items, completed, aspect)
     right = questions.candidates == questions.answers[:, None]
-    earned, chance = metrics.credit(scores, offered, right), right.sum(1) / offered.sum(1)
+    earned = metrics.credit(scores, offered, right)
+    chance = right.sum(1) / offered.sum(1)
     parts = {"fitb": np.full(len(earned), True), "fitb_unseen": ~seen[questions.answers]}
     found = {
         name: metrics.mean(earned[p], chance[p].mean(), sources[p])

@@ -45,7 +45,8 @@ def compare(
 
     def differences(side: list[str]) -> dict[str, Difference]:
         both = _alike([found[folder] for folder in (*sides[0], *side)])
-        theirs, ours = both[: len(sides[0])], both[len(sides[0]) :]
+        theirs = both[: len(sides[0])]
+        ours = both[len(sides[0]) :]
         return {
             name: _difference([run[name] for run in ours], [run[name] for run in theirs])
             for name in both[0]

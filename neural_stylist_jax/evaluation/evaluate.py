@@ -28,7 +28,8 @@ def evaluate(
     `predictions` is a file for every answer. `settings` are the command's other flags, such as
     `split` and `restage`, and `places`: the fields of `Exam`.
     """
-    exam, target = Exam(**settings), local_path(predictions)
+    exam = Exam(**settings)
+    target = local_path(predictions)
     run = Run.open(workdir, weights)
     paper = exam.paper(run)
     found = exam.answers(run, paper)

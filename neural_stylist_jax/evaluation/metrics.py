@@ -51,7 +51,8 @@ class Metric:
 def _resamples(sources: np.ndarray, count: int) -> Iterator[np.ndarray]:
     """Weights for the questions: how often each one's outfit was drawn."""
     distinct, source = np.unique(sources, return_inverse=True)
-    rng, outfits = np.random.default_rng(0), len(distinct)
+    rng = np.random.default_rng(0)
+    outfits = len(distinct)
     for _ in range(count):
         yield np.bincount(rng.integers(outfits, size=outfits), minlength=outfits)[source]
 

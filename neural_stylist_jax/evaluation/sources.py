@@ -84,7 +84,8 @@ def embed_items(
     for name in renamed:
         if name not in present:
             raise unknown("type", name, present, "--type_map")
-    types, names = np.zeros(len(dataset.items), np.int32), [dataset.items[n].type for n in needed]
+    types = np.zeros(len(dataset.items), np.int32)
+    names = [dataset.items[n].type for n in needed]
     try:
         types[needed] = run.manifest.type_numbers([renamed.get(name, name) for name in names])
     except InputError as error:

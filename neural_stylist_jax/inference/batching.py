@@ -40,14 +40,16 @@ def over_outfits(
     """
     lengths = (outfits >= 0).sum(1)
     buckets = np.array([_slots_for(n) for n in range(lengths.max() + 1)])[lengths]
-    outfits = np.pad(
-        outfits, ((0, 0), (0, max(buckets.max() - outfits.shape[1], 0))), constant_values=-1
-    )
+    extra = max(buckets.max() - outfits.shape[1], 0)
+    outfits = np.pad(outfits, ((0, 0), (0, extra)), constant_values=-1)
     # On a CPU, a larger chunk needs fresh memory on every call, which costs more than the work.
     pairs = 1600 if jax.default_backend() == "cpu" else 400_000
-    order, parts = np.argsort(buckets, kind="stable"), []
+    parts, done = [], []
     for slots in np.unique(buckets).tolist():
-        rows, large = buckets == slots, max(pairs // slots**2, 4)
+        rows = np.flatnonzero(buckets == slots)
+        large = max(pairs // slots**2, 4)
         chosen = outfits[rows, :slots], *(x[rows] for x in more)
         parts.append(in_chunks(lambda x: function(*x), chosen, sizes or (min(64, large), large)))
-    return jax.tree.map(lambda *x: np.concatenate(x)[np.argsort(order)], *parts)
+        done.append(rows)
+    as_given = np.argsort(np.concatenate(done))
+    return jax.tree.map(lambda *x: np.concatenate(x)[as_given], *parts)

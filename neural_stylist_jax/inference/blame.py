@@ -104,7 +104,8 @@ def integrated(
 
     Integrated gradients move one item at a time to the mean of its stand-ins.
     """
-    fixed, (rows, slots) = _fixed(scorer, aspect), np.nonzero(outfits >= 0)
+    fixed = _fixed(scorer, aspect)
+    rows, slots = np.nonzero(outfits >= 0)
     targets = chosen.means()
 
     def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
@@ -128,7 +129,8 @@ def blame(
     """Blame [outfits, slots] by either rule, in parts whose sum is an item's."""
     if rule not in RULES:
         raise unknown("rule", rule, RULES)
-    fixed, (rows, slots) = _fixed(scorer, aspect), np.nonzero(outfits >= 0)
+    fixed = _fixed(scorer, aspect)
+    rows, slots = np.nonzero(outfits >= 0)
     if rule == "integrated":
         chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
         return integrated(scorer, items, outfits, chosen, aspect)
@@ -140,17 +142,22 @@ def blame(
 
 def pair_blame(scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str) -> np.ndarray:
     """[L, L] for one outfit: the gain that replacing either item brings, but both only once."""
-    length, slots = len(worn.types), np.arange(len(worn.types))
-    first, second = np.triu_indices(length)
+    length = len(worn.types)
+    slots = np.arange(length)
+    first, second = np.triu_indices(length)  # With first == second, one item is replaced.
     replaced = (slots == first[:, None]) | (slots == second[:, None])
     ranks = chosen.ranks[: max(_PAIR_TRIALS // len(first), 1)]
+    # After the worn items come the stand-ins of each rank, slot by slot.
     others = {name: x[ranks.ravel()] for name, x in chosen.embeddings.items()}
     items = worn.join(Embedded(others, np.tile(worn.types, len(ranks))))
-    outfits = slots + length * replaced * np.arange(1, len(ranks) + 1)[:, None, None]
-    logits = scorer.logits(items, np.vstack([slots, *outfits]))[aspect]
-    odds, gains = calibration.log_odds(logits, scorer.calibration[aspect]), np.zeros((length,) * 2)
-    gains[first, second] = gains[second, first] = odds[1:].reshape(len(ranks), -1).mean(0) - odds[0]
-    return gains.diagonal()[:, None] + gains.diagonal() - gains
+    trials = [np.where(replaced, slots + length * (n + 1), slots) for n in range(len(ranks))]
+    logits = scorer.logits(items, np.vstack([slots, *trials]))[aspect]
+    odds = calibration.log_odds(logits, scorer.calibration[aspect])
+    as_worn, by_rank = odds[0], odds[1:].reshape(len(ranks), -1)
+    gains = np.zeros((length, length))
+    gains[first, second] = gains[second, first] = by_rank.mean(0) - as_worn
+    alone = gains.diagonal()
+    return alone[:, None] + alone - gains
 
 
 def factors(levels: dict[str, np.ndarray], color: dict[str, np.ndarray] | None) -> np.ndarray:

@@ -11,7 +11,8 @@ def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 
     """A matrix [K + 1, classes], bias last, by logistic regression."""
     from sklearn.linear_model import LogisticRegression  # Slow to import; scoring needs none.
 
-    mean, spread = outputs.mean(0, dtype=float), outputs.std(0, dtype=float) + 1e-6
+    mean = outputs.mean(0, dtype=float)
+    spread = outputs.std(0, dtype=float) + 1e-6
     # One average outfit of each grade keeps a grade that validation lacks possible.
     x = np.concatenate([(outputs - mean) / spread, np.zeros((classes, len(mean)))])
     model = LogisticRegression(max_iter=500)

@@ -46,18 +46,21 @@ class StandIns(NamedTuple):
         pools = np.column_stack([groups[rows], items.types[outfits[rows, slots]]])
         chosen = self.banks[tuple(pools.T)]
         if chosen.shape[1] > _USED:
-            # Each outfit without that slot.
-            columns = np.arange(outfits.shape[1] - 1)
-            rests = outfits[rows[:, None], columns + (columns >= slots[:, None])]
+            rests = _without_slot(outfits[rows], slots)
             for group, kind in np.unique(pools, axis=0):
-                here, bank = (pools == (group, kind)).all(1), self.banks[group, kind]
-                candidates = Embedded(
-                    {n: x[bank] for n, x in self.embeddings.items()},
-                    np.full(len(bank), kind, np.int32),
-                )
+                here = (pools == (group, kind)).all(1)
+                bank = self.banks[group, kind]
+                embeddings = {name: x[bank] for name, x in self.embeddings.items()}
+                candidates = Embedded(embeddings, np.full(len(bank), kind, np.int32))
                 fits = _fits(scorer, items, rests[here], candidates, aspect)
                 chosen[here] = bank[np.argsort(-fits, kind="stable")]
         return Chosen(self.embeddings, chosen[:, :_USED].T)
+
+
+def _without_slot(outfits: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Each outfit less one slot, with the later ones moved up."""
+    kept = np.arange(outfits.shape[1]) != slots[:, None]
+    return outfits[kept].reshape(len(outfits), -1)
 
 
 def _fits(
@@ -73,7 +76,8 @@ def _fits(
 
 def _typical(vectors: np.ndarray, count: int) -> list[int]:
     """Herding: items whose mean stays nearest the mean of all, which random ones would miss."""
-    centered, chosen = vectors - vectors.mean(0), list[int]()
+    centered = vectors - vectors.mean(0)
+    chosen = list[int]()
     products = centered @ centered.T
     error = products.diagonal().copy()
     for _ in range(count):

@@ -86,7 +86,8 @@ class MLCC(OutfitModel):
         """Eq. 4. Masks are never negative, so the ReLU can come before them."""
         if not self.masks:
             return sides(x)
-        gate, (a, b) = self.gates[level](*sides(types)), sides(nn.relu(x))
+        gate = self.gates[level](*sides(types))
+        a, b = sides(nn.relu(x))
         return a * gate, b * gate
 
     def _predict(self, levels: list[Array], types: Array, mask: Array, train: bool) -> Verdict:

@@ -97,7 +97,8 @@ def has_satl(objective: Objective) -> bool:
 
 def make_objective(config: Config, model: OutfitModel) -> Objective:
     """The model's own, as `--satl`, `--loss` and `--negatives` change it."""
-    own, satl = model.objective().plus({}), bool(config.satl)
+    own = model.objective().plus({})
+    satl = bool(config.satl)
     switched = Objective(
         {_in_form(key, satl): weight for key, weight in own.terms.items()},
         config.negatives or own.sampler,

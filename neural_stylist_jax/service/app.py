@@ -101,7 +101,8 @@ def make_app(
         Guard, api_key=api_key, local=local and not api_key, open_paths=_open_paths()
     )
     worker = ThreadPoolExecutor(1)  # One request at a time has the device, and a decoded photo.
-    catalog, shown = catalog.public(show), [column_name(name) for name in show]
+    catalog = catalog.public(show)
+    shown = [column_name(name) for name in show]
     texts = np.array([f"{entry.id} {entry.title}".casefold() for entry in catalog.entries], object)
     values = {name: sorted(set(catalog.columns.get(name, ())) - {""}) for name in shown}
 
@@ -158,7 +159,8 @@ def make_app(
     @app.get("/api/photo", response_class=Response)
     def photo(item_id: str) -> Response:
         """A catalogue item's photo, as a small JPEG."""
-        file, entry = io.BytesIO(), catalog.entries[catalog.find(item_id)]
+        file = io.BytesIO()
+        entry = catalog.entries[catalog.find(item_id)]
         try:
             images.decode(entry.read(), side=400).save(file, "JPEG", quality=88)
         except InputError:  # Its message names a path on the server.

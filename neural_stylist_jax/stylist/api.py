@@ -87,7 +87,8 @@ class Stylist:
         `items` is a table, a folder, or loose photos, which `ids` may name. `embeddings` is a
         NumPy archive to write the garments' `vectors` to. `reading` is as for `index`.
         """
-        archive, given_types = local_path(embeddings), dict[str, str]()
+        archive = local_path(embeddings)
+        given_types = dict[str, str]()
         if isinstance(items, Path | str) and not images.is_photo(local_path(items)):
             if len(ids):
                 raise InputError("ids are for loose photos: a table or a folder has its own")

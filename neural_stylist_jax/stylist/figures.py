@@ -130,7 +130,8 @@ def _entry(item: str, worn: Clothes, items: Clothes | None) -> Entry:
 
 def save(figure: Figure, path: Path | str) -> None:
     """Renders in memory first, so that a failure leaves no half-written file."""
-    file, suffix = io.BytesIO(), Path(path).suffix.lower()
+    file = io.BytesIO()
+    suffix = Path(path).suffix.lower()
     if suffix not in (".png", ".jpg", ".pdf", ".svg"):
         raise InputError(f"{path}: a figure's name must end in .png, .jpg, .pdf or .svg")
     figure.savefig(file, format=suffix[1:], dpi=110)

@@ -29,7 +29,8 @@ class Repairer(NamedTuple):
         """`locked` slots keep their items, and so does a slot once it has been swapped."""
         before = now = self.critic.score(worn)
         swaps: list[Substitution] = []
-        fixed, removed = set(locked), list[str]()
+        fixed = set(locked)
+        removed = list[str]()
         while not self._stop(now, swaps) and (found := self._swap(worn, now, fixed, removed)):
             old, new = worn.entries[found.slot], found.outfit.entries[found.slot]
             worn, now = found.outfit, self.critic.score(found.outfit)

@@ -41,7 +41,8 @@ class Search:
             allowed &= (shelf.groups == group) | (shelf.groups == "")
         if self.narrow:
             allowed &= np.isin(shelf.numbers, self.narrow(kind, shelf.numbers[allowed]))
-        positions, keep = np.flatnonzero(allowed), max(self.shortlist, count)
+        positions = np.flatnonzero(allowed)
+        keep = max(self.shortlist, count)
         if self.shortlist and len(positions) > keep and len(outfit) and self.scorer.has_pair_space:
             row = np.arange(len(outfit))[None]
             blocks = [
@@ -56,7 +57,8 @@ class Search:
         self, outfit: Clothes, kind: int, group: str, count: int, avoid: Sequence[str] = ()
     ) -> list[Found]:
         """The `count` best outfits that add one item of a type, best first. The item comes last."""
-        numbers, size = self.candidates(outfit, kind, group, avoid, count), len(outfit)
+        numbers = self.candidates(outfit, kind, group, avoid, count)
+        size = len(outfit)
         if not len(numbers):
             return []
         if size:
@@ -79,7 +81,8 @@ class Search:
         self, outfit: Clothes, kinds: Sequence[int], group: str, count: int
     ) -> list[Found]:
         """Beam search over the types in turn. A type with no candidates is passed over."""
-        beam, width = [Found(outfit, 0.0)], max(_WIDTH, 2 * count)
+        beam = [Found(outfit, 0.0)]
+        width = max(_WIDTH, 2 * count)
         for kind in kinds:
             grown = []
             for partial, _ in beam:  # Its first item that has a group settles the group.
@@ -93,7 +96,8 @@ def _varied(found: list[Found], given: int, count: int) -> list[Found]:
     """Picks in turn the best outfit among those that reuse the fewest added items."""
     ranked = sorted(found, key=lambda option: -option.score)
     left = {frozenset(e.digest for e in option.outfit.entries[given:]): option for option in ranked}
-    used, picked = set[str](), list[Found]()
+    used = set[str]()
+    picked = list[Found]()
     while left and len(picked) < count:
         added = min(left, key=lambda items: len(items & used))
         picked.append(left.pop(added))

@@ -37,17 +37,21 @@ def settings(config: Config, manifest: Manifest) -> Config:
 
 def variables(model: OutfitModel, fresh: Any, parent: Run) -> Any:
     """The network's variables: the parent's, grown for any new types and categories."""
-    old = traverse_util.flatten_dict(jax.device_get(parent.scorer.variables))
+    inherited = traverse_util.flatten_dict(jax.device_get(parent.scorer.variables))
     merged = traverse_util.flatten_dict(fresh)
     before, now = len(parent.manifest.grades), model.spec.classes
     if before != now:
         note("--init_from", f"that run has {before} grades, not {now}: output layers start anew")
-    for path in merged.keys() & old.keys():
-        earlier, value = old[path], merged[path]
-        if earlier.shape == value.shape:
-            merged[path] = earlier
-        elif path[1] != "model":
-            merged[path] = OutfitModel.grown(model, path, earlier, value)
-        elif before == now or (earlier.shape[-1], value.shape[-1]) != (before, now):
-            merged[path] = model.grown(path, earlier, value)
+    for path in merged.keys() & inherited.keys():
+        old, new = inherited[path], merged[path]
+        gives_other_grades = before != now and (old.shape[-1:], new.shape[-1:]) == (
+            (before,),
+            (now,),
+        )
+        if old.shape == new.shape:
+            merged[path] = old
+        elif path[1] != "model":  # The network's own layers grow in the plain way.
+            merged[path] = OutfitModel.grown(model, path, old, new)
+        elif not gives_other_grades:
+            merged[path] = model.grown(path, old, new)
     return traverse_util.unflatten_dict(merged)

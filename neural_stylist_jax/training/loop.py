@@ -61,8 +61,11 @@ class Loop:
 
     def _reports(self, start: State) -> Iterator[Report]:
         """Trains as far as it is asked for reports."""
-        step, state = self.form.compile(self.step), self.form.replicate(start)
-        first, ends, history = int(start.step), set(self.batches.epoch_ends), []
+        step = self.form.compile(self.step)
+        state = self.form.replicate(start)
+        first = int(start.step)
+        ends = set(self.batches.epoch_ends)
+        history = []
         batches = stream(self.form, self.batches, self.batches.draws(first))
         for done, batch in enumerate(batches, first + 1):
             state, scalars = step(state, batch)

@@ -140,7 +140,8 @@ def _suitable_framing(dataset: Dataset, items: np.ndarray) -> str:
 def _first_backbone(config: Config, parent: Run | None, begun: Manifest | None) -> Any:
     if parent:
         return parent.backbone or parent.manifest.weights
-    backbone, name = objects.make_backbone(config), str(config.weights)
+    backbone = objects.make_backbone(config)
+    name = str(config.weights)
     if name == "none":
         pixels = np.zeros((1, config.image_size, config.image_size, 3), np.uint8)
         return jax.device_get(jax.jit(backbone.init)(jax.random.key(config.seed), pixels))

@@ -51,7 +51,8 @@ def train(
     `metrics` are measured on validation, and `config.select` may name them.
     Returns the validation figures of the weights that were kept.
     """
-    folder, extras = local_path(workdir), Extras(terms or {}, optimizer, metrics or {})
+    folder = local_path(workdir)
+    extras = Extras(terms or {}, optimizer, metrics or {})
     begun = Manifest.read(folder) if (folder / "run.json").exists() else None
     return _carry_out(make_plan(config, places, begun, extras), folder, extras, callbacks)
 
