@@ -13,7 +13,7 @@ __all__ = ["BUILDERS", "InputError", "builder_class", "make_builder", "register"
 
 # Name to a class, or to `module:class` so that TFDS is imported late. A plugin adds its own.
 BUILDERS: dict[str, Any] = {
-    "catalog": "data_builders.catalog:Catalog",
+    "catalog": "data_builders.catalog:CatalogBuilder",
     "evaluation3": "data_builders.evaluation3:Evaluation3",
     "pog": "data_builders.pog:Pog",
     "polyvore_outfits": "data_builders.polyvore_outfits:PolyvoreOutfits",

@@ -24,7 +24,14 @@ from data_builders.messages import listing, note
 from data_builders.options import Options
 from data_builders.outfit_source import OutfitSource
 from data_builders.paths import local_path
-from data_builders.prepared import ATTRIBUTES, FORMAT, find_prepared, open_prepared, read_left_out
+from data_builders.prepared import (
+    ATTRIBUTES,
+    FORMAT,
+    Prepared,
+    find_prepared,
+    open_prepared,
+    read_left_out,
+)
 from data_builders.records import LeftOut, Release
 
 __all__ = ["OutfitBuilder", "config", "from_files"]
@@ -60,6 +67,11 @@ def from_files(
 def _fault(item: str, name: str, data: bytes) -> LeftOut | None:
     cause = images.fault(data, name)
     return LeftOut("item", item, "unreadable photo", cause) if cause else None
+
+
+def _records(data: Release | Prepared) -> tuple[Any, ...]:
+    """To compare. Prepared outfits are ordered by split."""
+    return data.items, set(data.outfits), data.questions, data.attributes
 
 
 def _unreadable(release: Release) -> list[LeftOut]:
@@ -191,13 +203,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         absent = [gap for gap in then.left_out if gap.reason == "no photo"]
         corrupt = {gap.id: gap for gap in then.left_out if gap.reason == "unreadable photo"}
         now = self._settle(whole, absent)[0].without(corrupt)
-        was = then.items, set(then.outfits), then.questions, then.attributes
-        if (absent or corrupt) and (
-            now.items,
-            set(now.outfits),
-            now.questions,
-            now.attributes,
-        ) == was:
+        if (absent or corrupt) and _records(now) == _records(then):
             note(self.source, "photos that came after this run began are left out of it")
             self.release, self.fingerprint = now, earlier
             self.strict = False  # Their absence is no fault of the source.
@@ -224,6 +230,9 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         settings = {"download_dir": self.root / "downloads"} | {
             name: value for name, value in settings.items() if value is not None
         }
+        asked = settings.pop("file_format", self.info.file_format)
+        if tfds.core.FileFormat.from_value(asked) != self.info.file_format:
+            raise InputError("each file_format has a folder of its own: give it to the builder")
         if self._awaits_source:
             return self._prepare_from_manual_dir(settings)
         folder = Path(self.data_dir)

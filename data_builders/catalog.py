@@ -12,12 +12,13 @@ from data_builders.question_files import read_questions
 from data_builders.records import Release
 from data_builders.tables import column_name
 
-__all__ = ["Catalog"]
+__all__ = ["CatalogBuilder"]
 
 
-class Catalog(OutfitBuilder):
+class CatalogBuilder(OutfitBuilder):
     """Items and outfits from two tables, with photos and optional fixed questions."""
 
+    name = "catalog"
     STRICT = True
     OPTIONS = ("photos", "fetch", "column_map", "features")
     LAYOUT = """\

@@ -11,7 +11,7 @@ import json
 import numpy as np
 
 from experiments import runner
-from neural_stylist_jax.evaluation.sources import embed_items, open_data
+from neural_stylist_jax.evaluation.data import embed_items, open_data
 from neural_stylist_jax.losses.functions import difficulty
 from neural_stylist_jax.runs.run import Run
 

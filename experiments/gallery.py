@@ -11,7 +11,7 @@ from absl import flags
 from matplotlib.figure import Figure
 
 from experiments import runner
-from neural_stylist_jax.evaluation.sources import open_data
+from neural_stylist_jax.evaluation.data import open_data
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.figures import save, show
 

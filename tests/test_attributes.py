@@ -34,8 +34,13 @@ def test_numbers_lie_between_those_of_training_however_they_are_typed():
     assert column.positions(cells("30", "5", "99", "")).tolist() == [1.5, 0, 2, -1]
     many = attributes.fit("c", cells(*map(str, range(301))))
     assert many.values == pytest.approx(list(range(0, 301, 20)))
-    with pytest.raises(InputError, match="item '20': its c is '1,299', where others have a number"):
+    with pytest.raises(
+        InputError, match="item '20': its c is '1,299', which is not clearly a number"
+    ):
         attributes.fit("c", cells(*map(str, range(20)), "1,299"))
+    for unclear in (("10", "10", "1,299"), ("999,00 €", "1.299 €"), ("9,50", "1.299")):
+        with pytest.raises(InputError, match="not clearly a number"):
+            attributes.fit("c", cells(*unclear))
     with pytest.raises(InputError, match="no two training items share"):
         attributes.fit("c", cells("a", "b"))
 

@@ -23,7 +23,7 @@ from neural_stylist_jax.backbones.weights import fingerprint
 from neural_stylist_jax.core import State, Weights
 from neural_stylist_jax.runs import storage
 from neural_stylist_jax.runs.run import Run
-from neural_stylist_jax.training.checkpoints import Checkpoints, Progress
+from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
 
 
 def test_killed_and_terminated_training_resumes_to_the_same_weights(unbroken, tmp_path):
@@ -58,9 +58,9 @@ def test_a_full_disk_and_a_truncated_checkpoint_lose_only_time(
     assert any((tmp_path / "logs").glob("events.out.tfevents.*"))
 
 
-def progress(step):
+def checkpoint(step):
     some = Weights({"w": np.ones(3)}, {"mean": np.ones(1)})
-    return Progress(State(some, (np.ones(1), None), np.int32(step), np.ones(2)), some)
+    return Checkpoint(State(some, (np.ones(1), None), np.int32(step), np.ones(2)), some)
 
 
 @pytest.mark.parametrize(
@@ -80,16 +80,16 @@ def test_a_passing_read_error_sets_no_checkpoint_aside(error, tmp_path, monkeypa
 
     with Checkpoints(tmp_path) as checkpoints:
         for step in (8, 16):
-            checkpoints.save(progress(step))
+            checkpoints.save(checkpoint(step))
     with monkeypatch.context() as patch, pytest.raises(OSError, match="Nothing was changed"):
         patch.setattr("orbax.checkpoint.Checkpointer.restore", fail)
-        checkpoints.restore(progress(0))
-    assert checkpoints.restore(progress(0)).state.step == 16
+        checkpoints.restore(checkpoint(0))
+    assert checkpoints.restore(checkpoint(0)).state.step == 16
     (tmp_path / "16" / "default" / "_METADATA").write_text("{")
-    assert checkpoints.restore(progress(0)).state.step == 8
+    assert checkpoints.restore(checkpoint(0)).state.step == 8
     with Checkpoints(tmp_path) as checkpoints:
         for step in (16, 24):
-            checkpoints.save(progress(step))
+            checkpoints.save(checkpoint(step))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["16", "16.damaged", "24"]
 
 
@@ -101,7 +101,7 @@ def test_saving_does_not_hold_up_the_caller(tmp_path, monkeypatch):
     returned = threading.Event()
     monkeypatch.setattr(storage, "sealed", slow)
     with Checkpoints(tmp_path) as checkpoints:
-        checkpoints.save(progress(8))
+        checkpoints.save(checkpoint(8))
         returned.set()
     assert ocp.CheckpointManager(tmp_path).all_steps() == [8]
 
@@ -129,6 +129,8 @@ def test_an_unfinished_run_of_format_1_resumes(places, tmp_path):
     settings = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     (stopped_at,), seen = steps(folder), []
     config = Config(**settings)
+    text = (folder / "run.json").read_text()  # A decay without effect is now left off the command.
+    (folder / "run.json").write_text(text.replace('"decay": 0.5', '"decay": 0.9'))
     train(config, folder, places, callbacks=[lambda report: seen.append(report.state())])
     assert seen[0].step > stopped_at
     expected = json.loads((FIXTURES / "unfinished_format1_end.json").read_text())

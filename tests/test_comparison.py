@@ -8,7 +8,9 @@ import pytest
 from conftest import TINY
 
 from neural_stylist_jax import compare, evaluate
+from neural_stylist_jax.data import loading
 from neural_stylist_jax.evaluation import metrics
+from neural_stylist_jax.evaluation.questions import make_questions
 
 
 def test_pairing_removes_what_the_runs_share():
@@ -42,7 +44,7 @@ def test_the_table_agrees_with_evaluate(cli, run, unbroken, places):
 
 def test_runs_of_other_data_need_one_named_for_both(cli, run, shop, tmp_path):
     cli("train", f"--source={shop}", *TINY, "--model=sat", f"--workdir={tmp_path}")
-    graded = shutil.copytree(run, tmp_path / "a,b")
+    graded = shutil.copytree(run, tmp_path / ".a,b")
     assert "two runs or more" in cli.error("compare", graded)
     (found,) = compare(tmp_path, graded, dataset="sketches/small")
     assert found["metrics"]["auc"]["value"] == evaluate(run, dataset="sketches/small")["binary_auc"]
@@ -51,6 +53,11 @@ def test_runs_of_other_data_need_one_named_for_both(cli, run, shop, tmp_path):
 def test_different_questions_are_refused(cli, unbroken, shop, tmp_path):
     cli("train", f"--source={shop}", *TINY, "--model=sat", f"--workdir={tmp_path}")
     assert "have different test questions" in cli.error("compare", unbroken, tmp_path)
+
+
+def test_a_drawn_negative_is_resampled_with_its_outfit(shop, places):
+    asked = make_questions(loading.load("catalog", shop, places.data), "test", negatives="one")
+    assert np.bincount(asked.clusters["compatibility"]).tolist() == [2] * 24
 
 
 def test_predictions_name_the_outfit_that_they_were_made_from(run, shop, sketches, tmp_path):

@@ -163,7 +163,12 @@ def test_sat_has_satl_and_learns_the_weights_of_its_own_terms_only():
     assert sorted(n for n in end.params if n.endswith("_log_scale")) == sorted(
         f"{name}_log_scale" for name in objective.terms
     )
-    assert scalars["loss"] > -20
+    own = sum(
+        weight * (scalars[f"terms/{name}"] * np.exp(-scale) + scale)
+        for name, weight in objective.terms.items()
+        for scale in [end.params[f"{name}_log_scale"]]
+    )
+    assert scalars["loss"] - own == pytest.approx(-1, abs=0.1)  # The scales have moved one step.
 
 
 @pytest.mark.parametrize(
@@ -181,6 +186,12 @@ def test_flags_switch_satl(settings, triplet, learned):
     named = objects.make_objective(config, objects.make_model(config, SPEC)).named()
     assert {name: x.weight for name, x in named.items() if "triplet" in name} == triplet
     assert named[next(iter(triplet))].learned == learned
+
+
+def test_terms_given_to_train_are_read_as_the_flag_is():
+    config = recipes.resolve(Config(model="sat"))
+    objective = objects.make_objective(config, objects.make_model(config, SPEC), {"triplet": 0})
+    assert list(objective.terms) == ["similarity", "mask_l1", "embedding_l2"]
 
 
 def test_a_typo_keeps_its_traceback_and_a_misfit_gets_a_message():

@@ -1,8 +1,11 @@
 """A run knows the user's code that it was trained with."""
 
+import dataclasses
 import sys
 
 import jax
+import numpy as np
+import optax
 import pytest
 from small_training import FLAGS
 
@@ -61,3 +64,34 @@ loss = functools.partial(term, weight=0.25)
     assert recorded(script) == recorded(f"OTHER = 1\n\n{script}print(OTHER)")
     for old, new in (("[2,", "[3,"), ("x /", "x *"), ("+ b", "- b"), ("1.5", "2"), ("0.25", "1")):
         assert recorded(script.replace(old, new)) != recorded(script)
+
+
+@dataclasses.dataclass
+class Frozen:
+    margin: float
+
+
+class Margin:
+    def __init__(self, margin):
+        self.margin = margin
+
+    def __call__(self, outputs, batch):
+        return self.margin
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Margin,
+        lambda x: Margin(x).__call__,
+        lambda x: Frozen(x),
+        lambda x: optax.partition({"a": optax.sgd(optax.linear_schedule(x, 0, 9))}, "a"),
+        lambda x: optax.inject_hyperparams(optax.adam)(x),
+        lambda x: eval(
+            "lambda outputs, batch: WEIGHTS", {"__name__": "__main__", "WEIGHTS": np.full(3, x)}
+        ),
+    ],
+)
+def test_an_objects_digest_follows_the_values_that_it_holds(make):
+    first, same, other = (provenance.of_object(make(x)) for x in (0.1, 0.1, 0.5))
+    assert first == same != other

@@ -38,6 +38,8 @@ def test_another_file_format_has_a_folder_of_its_own(source):
     )
     for builder in (usual, parquet):
         builder.download_and_prepare()
+    with pytest.raises(InputError, match="give it to the builder"):
+        usual.download_and_prepare(file_format="parquet")
     assert list(parquet.data_path.glob("*.parquet*"))
     assert usual.as_data_source("test")[0]["id"] == parquet.as_data_source("test")[0]["id"] == b"2"
 

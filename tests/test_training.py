@@ -22,7 +22,6 @@ from neural_stylist_jax import (
 from neural_stylist_jax.backbones.weights import fingerprint
 from neural_stylist_jax.core import averaged
 from neural_stylist_jax.inference.scoring import Encoded, Scorer
-from neural_stylist_jax.runs import provenance
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.training.starting import first_weights
 
@@ -181,6 +180,8 @@ def test_a_callback_stops_early_and_the_average_is_what_is_kept(places, tmp_path
     kept = fingerprint(weights(tmp_path)[0]["params"])
     assert kept == fingerprint(averaged(state).params["network"])
     assert kept != fingerprint(state.weights.params["network"])
+    repeat(tmp_path, tmp_path / ".again", places)
+    assert fingerprint(weights(tmp_path / ".again")) == fingerprint(weights(tmp_path))
 
 
 def test_other_objects_are_another_training(places, tmp_path):
@@ -195,12 +196,8 @@ def test_other_objects_are_another_training(places, tmp_path):
             call(**change)
     with pytest.raises(InputError, match="leave learning_rate out"):
         call(config=dataclasses.replace(FROZEN, learning_rate=0.1))
-    with pytest.raises(InputError, match="cannot be repeated"):
+    with pytest.raises(InputError, match="call train again"):
         repeat(tmp_path, tmp_path / "again", places)
-    digests = [
-        provenance.of_object(optax.adamw(x, b1=b)) for x, b in ((1, 0), (1, 0), (2, 0), (1, 0.5))
-    ]
-    assert digests[0] == digests[1] and len(set(digests)) == 3
 
 
 def test_a_run_is_repeated_from_its_folder(cli, shop, tmp_path, monkeypatch):

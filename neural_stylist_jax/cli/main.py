@@ -90,10 +90,13 @@ def _explained(action: Callable[[Sequence[str]], Any], arguments: Sequence[str])
 
 
 def _parse_for_absl(argv: list[str]) -> list[str]:
-    """Sets absl's own flags, before it acts on them."""
-    calls = []
-    status = _explained(lambda arguments: calls.append(_parse(arguments)), argv[1:])
-    if not any(calls):
+    """Sets absl's own flags, before it acts on them. Help and mistakes end the program here."""
+
+    def parse(arguments: Sequence[str]) -> None:
+        if not _parse(arguments):
+            sys.exit(0)
+
+    if status := _explained(parse, argv[1:]):
         sys.exit(status)
     FLAGS.mark_as_parsed()
     if not FLAGS["verbosity"].present:

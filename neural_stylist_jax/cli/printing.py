@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from data_builders.messages import printable
-from neural_stylist_jax.evaluation.reports import Comparison
+from neural_stylist_jax.evaluation.results import RunComparison
 from neural_stylist_jax.stylist.results import (
     Appearance,
     Diagnosis,
@@ -112,7 +112,7 @@ def trained(result: Result) -> str:
     return f"{heading}\n{metrics(table | figures)}"
 
 
-def comparison(result: Comparison) -> str:
+def comparison(result: RunComparison) -> str:
     lines = [
         f"{', '.join(result['runs'])} against {', '.join(result['baseline'])}",
         f"{result['split']:<18}{'baseline':>9}{'%':>7}{'difference':>12}{'95% interval':>16}"

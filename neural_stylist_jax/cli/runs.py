@@ -90,7 +90,9 @@ def _evaluate(values: FlagValues, rest: list[str]) -> None:
 def _compare(values: FlagValues, rest: list[str]) -> None:
     from neural_stylist_jax.evaluation.comparison import compare
 
+    if len(rest) < 2:
+        raise InputError("compare needs two runs or more, as in: compare runs/first runs/second")
     # A folder may have a comma in its name.
     sides = [[text] if local_path(text).exists() else listed(text) for text in rest]
-    for comparison in compare(*sides or [[]], **_exam(values)):
+    for comparison in compare(*sides, **_exam(values)):
         printing.emit(comparison, values.json, printing.comparison)

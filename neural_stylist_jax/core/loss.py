@@ -9,6 +9,7 @@ from jax import Array
 from neural_stylist_jax.core.finetuning import FineTuning
 from neural_stylist_jax.core.learner import Learner
 from neural_stylist_jax.data.batches import Batch
+from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.losses import Objective
 from neural_stylist_jax.models import Network
 
@@ -65,7 +66,7 @@ def _behind_backbone(frozen: Loss, tuning: FineTuning) -> Loss:
         return batch._replace(inputs=features[: len(batch.present)])
 
     def init(key: Array, batch: Batch) -> Weights:
-        features = jax.jit(tuning.backbone.apply)(tuning.variables, batch.inputs.pixels)
+        features = jax.jit(exact(tuning.backbone.apply))(tuning.variables, batch.inputs.pixels)
         weights = frozen.init(key, with_features(batch, features))
         return weights.with_variables("backbone", tuning.variables)
 

@@ -21,6 +21,11 @@ _CATEGORIES = 512  # The commonest are kept.
 _LEAST = 2  # Training items that share a category. With one, it would only name that item.
 _UNKNOWN = -1.0
 _BLANKS = ("", "-", "n/a", "nan", "null")
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
+_DECIMAL_COMMA = re.compile(r"[-+]?((\d+|\d{1,3}(\.\d{3})+),\d{1,2}|0,\d+|\d+,\d{4,})")
+_THOUSANDS_COMMAS = re.compile(r"[-+]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
+_THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_NUMERAL = re.compile(rf"{_PLAIN.pattern}|[-+]?\d+(,\d+|([.,]\d{{3}})+([.,]\d+)?)")
 
 Cells = Sequence[tuple[str, Mapping[str, str]]]  # Each item's id, and its cells by column.
 
@@ -34,7 +39,7 @@ class Attribute(NamedTuple):
         if isinstance(self.values[0], str):
             place = {value: n for n, value in enumerate(self.values)}
             return np.array([place.get(text, _UNKNOWN) for _, text in texts])
-        numbers = [_number_of(item, self.name, text) for item, text in texts]
+        numbers = _numbers(self.name, texts)
         between = np.interp(numbers, np.array(self.values), np.arange(len(self.values)))
         return np.where(np.isnan(numbers), _UNKNOWN, between)
 
@@ -51,44 +56,58 @@ def _text(row: Mapping[str, str], column: str) -> str:
     return "" if text in _BLANKS else text
 
 
-def number(text: str) -> float | None:
+def _bare(text: str) -> str:
+    """Without spaces and currency signs."""
+    return "".join(c for c in text if unicodedata.category(c) not in ("Sc", "Zs"))
+
+
+def number(text: str, among_commas: bool = False) -> float | None:
     """As people type one, with a currency's sign or a decimal comma. None if that is unclear.
 
-    >>> [number(text) for text in ("29,99 €", "$1,299.00", "1.299,5", "-3", "1,299", "XL")]
-    [29.99, 1299.0, 1299.5, -3.0, None, None]
+    >>> [number(text) for text in ("29,99 €", "$1,299.00", "1.299,5", "1.299", "-3")]
+    [29.99, 1299.0, 1299.5, 1.299, -3.0]
+    >>> number("1,299"), number("1.299 €"), number("1.299", among_commas=True), number("XL")
+    (None, None, None, None)
     """
-    digits = "".join(c for c in text if unicodedata.category(c) not in ("Sc", "Zs"))
-    if re.fullmatch(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d{1,2}", digits):
-        digits = digits.replace(".", "").replace(",", ".")
-    elif re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d+", digits):
-        digits = digits.replace(",", "")
-    is_plain = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", digits)
-    return float(digits) if is_plain else None
+    digits = _bare(text)
+    if _DECIMAL_COMMA.fullmatch(digits):
+        return float(digits.replace(".", "").replace(",", "."))
+    if _THOUSANDS_COMMAS.fullmatch(digits):
+        return float(digits.replace(",", ""))
+    if _THOUSANDS_POINT.fullmatch(digits) and (among_commas or digits != text):
+        return None
+    return float(digits) if _PLAIN.fullmatch(digits) else None
 
 
-def _number_of(item: str, column: str, text: str) -> float:
-    found = number(text) if text else np.nan
-    if found is None:
-        raise InputError(
-            f"item {item!r}: its {column} is {text!r}, where others have a number."
-            " Write it as 1299.5, or leave it blank."
-        )
+def _numbers(column: str, texts: Sequence[tuple[str, str]]) -> list[float]:
+    """Of each item's text, with NaN for a blank."""
+    among_commas = any(_DECIMAL_COMMA.fullmatch(_bare(text)) for _, text in texts)
+    found = []
+    for item, text in texts:
+        value = number(text, among_commas) if text else np.nan
+        if value is None:
+            raise InputError(
+                f"item {item!r}: its {column} is {text!r}, which is not clearly a number."
+                " Write it as 1299.5, or leave it blank."
+            )
+        found.append(value)
     return found
 
 
 def fit(column: str, cells: Cells) -> Attribute:
     """From the training items."""
-    texts = {item: text for item, row in cells if (text := _text(row, column))}
+    texts = [(item, text) for item, row in cells if (text := _text(row, column))]
     if not texts:
         raise InputError(f"--features: no training item has a value in the column {column!r}")
-    distinct = set(texts.values())
-    numbers = sum(number(text) is not None for text in distinct)
-    if numbers == len(distinct) or numbers > max(_KNOTS, len(distinct) / 2):
-        values = [_number_of(item, column, text) for item, text in texts.items()]
+    distinct = {text for _, text in texts}
+    numerals = sum(bool(_NUMERAL.fullmatch(_bare(text))) for text in distinct)
+    # A few numbers among words, as with sizes, are categories too.
+    if numerals == len(distinct) or numerals > max(_KNOTS, len(distinct) / 2):
+        values = _numbers(column, texts)
         if len(set(values)) > _KNOTS:
             values = np.quantile(values, np.linspace(0, 1, _KNOTS)).tolist()
         return Attribute(column, sorted(set(values)))
-    if not (shared := _categories(texts.values())):
+    if not (shared := _categories(text for _, text in texts)):
         raise InputError(f"--features: no two training items share a value of {column!r}")
     return Attribute(column, shared)
 

@@ -138,20 +138,22 @@ class Batcher:
         return starts
 
     @functools.cached_property
-    def _plans(self) -> list[list[int]]:
+    def _starts_by_epoch(self) -> list[list[int]]:
         return [self._starts(self._shuffled(epoch)[1]) for epoch in range(self.epochs)]
 
     @functools.cached_property
     def epoch_ends(self) -> list[int]:
         """The steps done by the end of each epoch. Epochs differ a little in length."""
-        return np.cumsum([len(starts) for starts in self._plans]).tolist()
+        return np.cumsum([len(starts) for starts in self._starts_by_epoch]).tolist()
 
     def epochs_done(self, step: int) -> float:
         return float(np.interp(step, [0, *self.epoch_ends], range(self.epochs + 1)))
 
     def draws(self, first: int = 0) -> Iterator[Draw]:
         """Those of every step from `first` on."""
-        for epoch, (starts, end) in enumerate(zip(self._plans, self.epoch_ends, strict=True)):
+        for epoch, (starts, end) in enumerate(
+            zip(self._starts_by_epoch, self.epoch_ends, strict=True)
+        ):
             if end <= first:
                 continue
             numbers, outfits = (np.split(x, starts[1:]) for x in self._shuffled(epoch))

@@ -31,25 +31,25 @@ def labels_for(questions: Questions, classes: int) -> np.ndarray:
 
 
 def _classification(
-    chances: np.ndarray, labels: np.ndarray, sources: np.ndarray
+    chances: np.ndarray, labels: np.ndarray, clusters: np.ndarray
 ) -> dict[str, Metric]:
     right = labels[:, None] == np.arange(chances.shape[1])
     earned = metrics.credit(chances, np.ones_like(right), right)
-    found = {"auc": metrics.auc(chances, labels, sources)} if len(set(labels)) > 1 else {}
+    found = {"auc": metrics.auc(chances, labels, clusters)} if len(set(labels)) > 1 else {}
     majority = right.mean(0).max()
-    return found | {"accuracy": metrics.mean(earned, majority, sources)}
+    return found | {"accuracy": metrics.mean(earned, majority, clusters)}
 
 
 def compatibility(
     scorer: Scorer, items: Embedded, questions: Questions, aspect: str = "overall"
 ) -> Answers:
     chances = scorer.probabilities(items, questions.outfits, aspect)
-    sources = questions.sources["compatibility"]
+    clusters = questions.clusters["compatibility"]
     merged = np.stack([chances[:, :-1].sum(1), chances[:, -1]], 1)
-    found = _classification(merged, labels_for(questions, 2), sources)
+    found = _classification(merged, labels_for(questions, 2), clusters)
     if chances.shape[1] == len(questions.grades) == 3:
         binary = {f"binary_{name}": metric for name, metric in found.items()}
-        found = _classification(chances, questions.labels, sources) | binary
+        found = _classification(chances, questions.labels, clusters) | binary
     return Answers(found, {"score": calibration.score(chances), "probabilities": chances})
 
 
@@ -57,7 +57,7 @@ def fill_in_the_blank(
     scorer: Scorer, items: Embedded, questions: Questions, seen: np.ndarray, aspect: str = "overall"
 ) -> Answers:
     """`seen` marks the items that were in a training outfit."""
-    offered, sources = questions.candidates >= 0, questions.sources["fitb"]
+    offered, clusters = questions.candidates >= 0, questions.clusters["fitb"]
     completed = np.column_stack(
         [questions.candidates[offered], questions.blanks[np.nonzero(offered)[0]]]
     )
@@ -68,7 +68,7 @@ def fill_in_the_blank(
     chance = right.sum(1) / offered.sum(1)
     parts = {"fitb": np.full(len(earned), True), "fitb_unseen": ~seen[questions.answers]}
     found = {
-        name: metrics.mean(earned[p], chance[p].mean(), sources[p])
+        name: metrics.mean(earned[p], chance[p].mean(), clusters[p])
         for name, p in parts.items()
         if p.any()
     }
@@ -79,17 +79,17 @@ def diagnosis(
     levels: dict[str, np.ndarray], factors: np.ndarray | None, questions: Questions
 ) -> Answers:
     """From the blame for `questions.spoiled`. The factor is that of the most blamed item."""
-    worn, sources = questions.spoiled >= 0, questions.sources["diagnosis"]
+    worn, clusters = questions.spoiled >= 0, questions.clusters["diagnosis"]
     total = np.where(worn, np.sum(list(levels.values()), 0), np.nan)
     right = questions.spoiled == questions.culprits[:, None]
     earned = metrics.credit(total, worn, right)
-    found = {"culprit": metrics.mean(earned, (right.sum(1) / worn.sum(1)).mean(), sources)}
+    found = {"culprit": metrics.mean(earned, (right.sum(1) / worn.sum(1)).mean(), clusters)}
     details = {"blame": total, "credit": earned}
     if factors is not None and factors.flat[0]:
         named = details["named_factor"] = factors[np.arange(len(total)), np.nanargmax(total, 1)]
         truth = np.array([question.factor for question in questions.records["diagnosis"]])
         majority = np.unique(truth, return_counts=True)[1].max() / len(truth)
-        found["factor"] = metrics.mean(named == truth, majority, sources)
+        found["factor"] = metrics.mean(named == truth, majority, clusters)
     return Answers(found, details)
 
 
@@ -117,7 +117,7 @@ def retrieval(
         f"recall@{k}": metrics.mean(
             np.clip((k - above) / tied, 0, 1),
             np.minimum(k / sizes, 1).mean(),
-            questions.sources["fitb"],
+            questions.clusters["fitb"],
         )
         for k in (10, 30, 50)
     }

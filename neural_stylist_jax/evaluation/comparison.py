@@ -10,7 +10,7 @@ import numpy as np
 from data_builders.errors import InputError
 from neural_stylist_jax.evaluation.exam import Exam, metrics_of
 from neural_stylist_jax.evaluation.metrics import Metric, paired_interval
-from neural_stylist_jax.evaluation.reports import Comparison, Difference
+from neural_stylist_jax.evaluation.results import Difference, RunComparison
 from neural_stylist_jax.runs.run import Run
 
 __all__ = ["compare"]
@@ -20,7 +20,7 @@ Side = Path | str | Sequence[Path | str]  # A run's folder, or those of several 
 
 def compare(
     baseline: Side, *others: Side, weights: Path | str = "", **settings: Any
-) -> list[Comparison]:
+) -> list[RunComparison]:
     """Each of `others` against `baseline`. `settings` are as for `evaluate`.
 
     An outfit or a photo that any of the runs trained on counts as seen by all.
@@ -33,15 +33,15 @@ def compare(
     trained = np.concatenate([run.seen_outfits for run in runs.values()])
     seen = np.concatenate([run.seen for run in runs.values()])
 
-    papers = {folder: exam.paper(run, trained) for folder, run in runs.items()}
+    sheets = {folder: exam.sheet(run, trained) for folder, run in runs.items()}
     first = sides[0][0]
-    for folder, paper in papers.items():
-        if paper.questions.records != papers[first].questions.records:
+    for folder, sheet in sheets.items():
+        if sheet.questions.records != sheets[first].questions.records:
             raise InputError(
                 f"{first} and {folder} have different {exam.split} questions. Name one data set"
                 " for both with --source, or one folder of --questions."
             )
-    found = {name: metrics_of(exam.answers(run, papers[name], seen)) for name, run in runs.items()}
+    found = {name: metrics_of(exam.answers(run, sheets[name], seen)) for name, run in runs.items()}
 
     def differences(side: list[str]) -> dict[str, Difference]:
         both = _alike([found[folder] for folder in (*sides[0], *side)])
@@ -81,5 +81,5 @@ def _difference(ours: list[Metric], theirs: list[Metric]) -> Difference:
         "value": value,
         "difference": value - baseline,
         "interval": paired_interval(ours, theirs),
-        "count": len(ours[0].sources),
+        "count": len(ours[0].clusters),
     }

@@ -12,7 +12,7 @@ from neural_stylist_jax.data import loading
 from neural_stylist_jax.evaluation.answers import Answers, labels_for
 from neural_stylist_jax.evaluation.exam import Exam, metrics_of
 from neural_stylist_jax.evaluation.questions import Questions
-from neural_stylist_jax.evaluation.reports import Evaluation
+from neural_stylist_jax.evaluation.results import Evaluation
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.runs import storage
 from neural_stylist_jax.runs.run import Run
@@ -31,17 +31,17 @@ def evaluate(
     exam = Exam(**settings)
     target = local_path(predictions)
     run = Run.open(workdir, weights)
-    paper = exam.paper(run)
-    found = exam.answers(run, paper)
+    sheet = exam.sheet(run)
+    found = exam.answers(run, sheet)
     if predictions:
-        lines = (json.dumps(record) + "\n" for record in _predictions(paper.questions, found))
+        lines = (json.dumps(record) + "\n" for record in _predictions(sheet.questions, found))
         storage.write_text(target, "".join(lines))
     report = {
         "split": exam.split,
         "restage": exam.restage or None,
-        **_figures(paper.questions, found),
+        **_figures(sheet.questions, found),
         "details": {name: metric.details() for name, metric in metrics_of(found).items()},
-        "left_out": loading.left_out(paper.dataset, paper.questions.copies),
+        "left_out": loading.left_out(sheet.dataset, sheet.questions.copies),
     }
     return cast(Evaluation, report)
 

@@ -14,19 +14,19 @@ from neural_stylist_jax.data import restaging
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.answers import Answers
+from neural_stylist_jax.evaluation.data import embed_items, open_data
 from neural_stylist_jax.evaluation.metrics import Metric
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
-from neural_stylist_jax.evaluation.sources import embed_items, open_data
 from neural_stylist_jax.inference import blame
 from neural_stylist_jax.inference.scoring import Embedded
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import READING_ITEMS, Places
 from neural_stylist_jax.runs.run import Run, photo_keys
 
-__all__ = ["Exam", "Paper", "metrics_of"]
+__all__ = ["Exam", "Sheet", "metrics_of"]
 
 
-class Paper(NamedTuple):
+class Sheet(NamedTuple):
     """An exam's questions, on the data that one run opens."""
 
     dataset: Dataset
@@ -55,7 +55,7 @@ class Exam:
     skip_missing: bool = False
     disjoint: bool = False
 
-    def paper(self, run: Run, trained: np.ndarray | None = None) -> Paper:
+    def sheet(self, run: Run, trained: np.ndarray | None = None) -> Sheet:
         """For `trained`, see `open_data`."""
         self._check(run)
         reading = {name: getattr(self, name) for name in (*READING_ITEMS, "disjoint")}
@@ -71,11 +71,11 @@ class Exam:
         # Fixed questions have negatives of their own, so asking for another kind redraws them.
         seed = self.question_seed if self.negatives == "all" else self.question_seed or 0
         asked = make_questions(data, self.split, given=given, seed=seed, negatives=self.negatives)
-        return Paper(data, asked)
+        return Sheet(data, asked)
 
-    def answers(self, run: Run, paper: Paper, seen: np.ndarray | None = None) -> dict[str, Answers]:
+    def answers(self, run: Run, sheet: Sheet, seen: np.ndarray | None = None) -> dict[str, Answers]:
         """By kind of question. `seen` are the keys of training photos, by default the run's."""
-        (data, asked), scorer = paper, run.scorer
+        (data, asked), scorer = sheet, run.scorer
         needed = asked.items
         if self.retrieval:  # The split's own items come first in a pool.
             needed = np.concatenate([needed, np.setdiff1d(data.positives("train"), [-1, *needed])])
@@ -92,7 +92,7 @@ class Exam:
                 found["fitb"].metrics.update(ranked.metrics)
                 found["fitb"].details.update(ranked.details)
         if len(asked.spoiled):
-            found["diagnosis"] = self._diagnoses(run, paper, items)
+            found["diagnosis"] = self._diagnoses(run, sheet, items)
         return found
 
     def _check(self, run: Run) -> None:
@@ -106,8 +106,8 @@ class Exam:
         if self.questions and (self.question_seed is not None or self.negatives != "all"):
             raise InputError("--questions are fixed: leave out --question_seed and --negatives")
 
-    def _diagnoses(self, run: Run, paper: Paper, items: Embedded) -> Answers:
-        data, asked = paper
+    def _diagnoses(self, run: Run, sheet: Sheet, items: Embedded) -> Answers:
+        data, asked = sheet
         groups = run.manifest.group_numbers(data.items[n].group for n in asked.spoiled[:, 0])
         blame_by = functools.partial(
             blame.blame, run.scorer, run.stand_ins, items, asked.spoiled, groups, rule=self.rule

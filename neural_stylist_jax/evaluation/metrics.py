@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neural_stylist_jax.evaluation.reports import Details
+from neural_stylist_jax.evaluation.results import Details
 
 __all__ = ["CLEARLY", "Metric", "auc", "credit", "mean", "paired_interval"]
 
@@ -22,12 +22,12 @@ CLEARLY = 3.0
 class Metric:
     statistic: Callable[[np.ndarray], float]  # Of a weight per question.
     chance: float
-    sources: np.ndarray  # Equal for questions from one outfit, which are resampled together.
+    clusters: np.ndarray  # Equal for questions from one outfit, which are resampled together.
     variance: Callable[[Any], Any]  # Of the statistic, by theory, if its true value were this.
 
     @property
     def value(self) -> float:
-        return self.statistic(np.ones(len(self.sources)))
+        return self.statistic(np.ones(len(self.clusters)))
 
     @property
     def lead(self) -> float:
@@ -35,7 +35,7 @@ class Metric:
         return (self.value - self.chance) / float(np.sqrt(self.variance(self.chance)))
 
     def details(self) -> Details:
-        return {"chance": self.chance, "interval": self.interval(), "count": len(self.sources)}
+        return {"chance": self.chance, "interval": self.interval(), "count": len(self.clusters)}
 
     def interval(self) -> list[float]:
         """95%: the wider of the bootstrap's and Wilson's, since a few questions may all agree."""
@@ -44,17 +44,17 @@ class Metric:
         return [min(ends), max(ends)]
 
     def _bootstrapped(self) -> list[float]:
-        values = [self.value, *map(self.statistic, _resamples(self.sources, _RESAMPLES))]
+        values = [self.value, *map(self.statistic, _resamples(self.clusters, _RESAMPLES))]
         return np.nanquantile(values, _ENDS).tolist()
 
 
-def _resamples(sources: np.ndarray, count: int) -> Iterator[np.ndarray]:
+def _resamples(clusters: np.ndarray, count: int) -> Iterator[np.ndarray]:
     """Weights for the questions: how often each one's outfit was drawn."""
-    distinct, source = np.unique(sources, return_inverse=True)
+    distinct, cluster = np.unique(clusters, return_inverse=True)
     rng = np.random.default_rng(0)
     outfits = len(distinct)
     for _ in range(count):
-        yield np.bincount(rng.integers(outfits, size=outfits), minlength=outfits)[source]
+        yield np.bincount(rng.integers(outfits, size=outfits), minlength=outfits)[cluster]
 
 
 def paired_interval(ours: Sequence[Metric], theirs: Sequence[Metric]) -> list[float]:
@@ -64,17 +64,17 @@ def paired_interval(ours: Sequence[Metric], theirs: Sequence[Metric]) -> list[fl
         first, second = (np.mean([m.statistic(weights) for m in side]) for side in (ours, theirs))
         return float(first - second)
 
-    sources = ours[0].sources
-    weights = [np.ones(len(sources)), *_resamples(sources, _PAIRED_RESAMPLES)]
+    clusters = ours[0].clusters
+    weights = [np.ones(len(clusters)), *_resamples(clusters, _PAIRED_RESAMPLES)]
     return np.nanquantile(list(map(difference, weights)), _ENDS).tolist()
 
 
-def mean(values: np.ndarray, chance: float, sources: np.ndarray) -> Metric:
-    outfits = len(np.unique(sources))
+def mean(values: np.ndarray, chance: float, clusters: np.ndarray) -> Metric:
+    outfits = len(np.unique(clusters))
     return Metric(
         lambda weights: float(np.average(values, weights=weights)),
         float(chance),
-        sources,
+        clusters,
         lambda share: share * (1 - share) / outfits,
     )
 
@@ -91,7 +91,7 @@ def _area(scores: np.ndarray, wanted: np.ndarray) -> Callable[[np.ndarray], floa
     return area
 
 
-def auc(chances: np.ndarray, labels: np.ndarray, sources: np.ndarray) -> Metric:
+def auc(chances: np.ndarray, labels: np.ndarray, clusters: np.ndarray) -> Metric:
     """The area under the ROC curve; with three grades, the mean of each against the rest."""
     present = np.unique(labels)
     ranked = present[:1] if chances.shape[1] == 2 else present  # Two grades have one curve.
@@ -110,7 +110,7 @@ def auc(chances: np.ndarray, labels: np.ndarray, sources: np.ndarray) -> Metric:
         overlap = (len(labels) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
         return area * (1 - area) * (1 + overlap) / (rarest * (len(labels) - rarest))
 
-    return Metric(statistic, 0.5, sources, variance)
+    return Metric(statistic, 0.5, clusters, variance)
 
 
 def credit(values: np.ndarray, offered: np.ndarray, right: np.ndarray) -> np.ndarray:

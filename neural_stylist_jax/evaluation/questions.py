@@ -1,7 +1,7 @@
 """A split's questions as tables: the data set's own, and seeded ones for each kind it lacks."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Questions:
     answers: np.ndarray  # and the item that belongs.
     spoiled: np.ndarray
     culprits: np.ndarray
-    sources: dict[str, np.ndarray]  # By kind: equal for questions made from one outfit.
+    clusters: dict[str, np.ndarray]  # By kind: equal for questions made from one outfit.
     copies: int  # Fixed questions that were left out, for asking about a training outfit.
 
     @property
@@ -155,7 +155,7 @@ def make_questions(
         answers=answers,
         spoiled=tables["diagnosis"],
         culprits=culprits,
-        sources={kind: codes(map(lineage.source, found)) for kind, found in records.items()},
+        clusters={kind: codes(map(lineage.cluster, found)) for kind, found in records.items()},
         copies=len(offered) - len(fair),
     )
 
@@ -191,7 +191,7 @@ class _Lineage:
     def _set(self, items: Iterable[str]) -> frozenset[int]:
         return frozenset(self.canonical[item] for item in items)
 
-    def source(self, question: Question) -> frozenset[int]:
+    def _items(self, question: Question) -> frozenset[int]:
         """The items of that outfit, or else the question's own."""
         items = self._set(question.items)
         whole = items | self._set([question.answer]) if question.kind == "fitb" else items
@@ -202,4 +202,7 @@ class _Lineage:
 
     def outfit_id(self, question: Question) -> str | None:
         """None where nothing tells, as for a fixed negative with every item replaced."""
-        return self.origins.get(question) or self.ids.get(self.source(question))
+        return self.origins.get(question) or self.ids.get(self._items(question))
+
+    def cluster(self, question: Question) -> Hashable:
+        return self.outfit_id(question) or self._items(question)

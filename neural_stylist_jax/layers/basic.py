@@ -1,5 +1,6 @@
 """Dropout and a small perceptron."""
 
+import math
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -14,7 +15,7 @@ def dropout(module: nn.Module, x: Array, rate: float, train: bool) -> Array:
     """Spends one random byte a value. Flax's spends four, and on a CPU that can be half a step."""
     if not train or not rate:
         return x
-    words = jax.random.bits(module.make_rng("dropout"), (-(-x.size // 4),), jnp.uint32)
+    words = jax.random.bits(module.make_rng("dropout"), (math.ceil(x.size / 4),), jnp.uint32)
     chance = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: x.size].reshape(x.shape)
     threshold = round(256 * rate)
     return jnp.where(chance >= threshold, x * (256 / (256 - threshold)), 0)

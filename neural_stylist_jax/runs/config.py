@@ -4,12 +4,23 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from data_builders.errors import InputError
 from data_builders.paths import local_path
 
-__all__ = ["READING", "READING_ITEMS", "REPEATING", "Config", "Places", "listed", "name_values"]
+__all__ = [
+    "READING",
+    "READING_ITEMS",
+    "REPEATING",
+    "Config",
+    "Places",
+    "listed",
+    "name_values",
+    "settled",
+]
+
+T = TypeVar("T")
 
 READING_ITEMS = ("photos", "fetch", "column_map", "skip_missing")
 READING = (*READING_ITEMS, "disjoint", "features")
@@ -29,6 +40,13 @@ def listed(entries: Sequence[str] | str) -> tuple[str, ...]:
     texts = [entries] if isinstance(entries, str) else entries
     names = (name.strip() for text in texts for name in text.split(","))
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def settled(setting: T | None) -> T:
+    """A setting that `recipes.resolve` has filled in."""
+    if setting is None:
+        raise ValueError("this Config leaves a setting open: pass it through recipes.resolve")
+    return setting
 
 
 def _setting(

@@ -26,8 +26,14 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 squashed photos, restaged none, and left the precision to the machine."""
     by_machine = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     precision = stored["config"]["precision"] or by_machine
+    config = stored["config"] | {"framing": "squash", "views": 0, "precision": precision}
+    # It also took these two where they had no effect.
+    if config["schedule"] not in ("exponential", "steps"):
+        config["decay"] = Config.decay
+    if not config["finetune"]:
+        config["backbone_rate"] = 1.0 if config["weights"] == "none" else 0.01
     return stored | {
-        "config": stored["config"] | {"framing": "squash", "views": 0, "precision": precision},
+        "config": config,
         "preprocessing": stored["preprocessing"] | {"framing": "squash"},
     }
 
@@ -50,6 +56,7 @@ class Manifest:
     weights_file: str = ""  # The digest of the hub's file, by which to know a copy of it.
     code: dict[str, str] | None = None  # The `provenance.user_code`.
     versions: dict[str, str] | None = None
+    ended_early_at: int | None = None  # The step at which a callback ended the training.
     format: int = FORMAT
 
     @classmethod

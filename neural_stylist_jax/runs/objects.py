@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -14,7 +14,7 @@ from neural_stylist_jax.core import track_average
 from neural_stylist_jax.data.sampling import SAMPLERS, Sampler
 from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.models import MODELS, OutfitModel, Spec
-from neural_stylist_jax.runs.config import Config, name_values
+from neural_stylist_jax.runs.config import Config, name_values, settled
 
 __all__ = [
     "backbone_class",
@@ -95,26 +95,29 @@ def has_satl(objective: Objective) -> bool:
     return any(_in_form(name, satl=False) != name for name in objective.named())
 
 
-def make_objective(config: Config, model: OutfitModel) -> Objective:
-    """The model's own, as `--satl`, `--loss` and `--negatives` change it."""
-    own = model.objective().plus({})
+def make_objective(
+    config: Config, model: OutfitModel, terms: Mapping[Any, float] | None = None
+) -> Objective:
+    """The model's own, as `--satl`, `--loss`, `--negatives` and these further terms change it."""
+    own = model.objective().plus({})  # This puts a registered term under its name.
     satl = bool(config.satl)
     switched = Objective(
         {_in_form(key, satl): weight for key, weight in own.terms.items()},
         config.negatives or own.sampler,
         tuple(_in_form(key, satl) for key in own.learned),
     )
-    weights = {name: _parse(name, text, float) for name, text in name_values("loss", config.loss)}
+    flagged = {name: _parse(name, text, float) for name, text in name_values("loss", config.loss)}
+    weights = {**flagged, **(terms or {})}
     if satl:  # So that `triplet` names the model's triplet term in either form.
-        weights = {_in_form(name, satl): weight for name, weight in weights.items()}
+        weights = {_in_form(key, satl): weight for key, weight in weights.items()}
+    Objective(weights).named()  # Refuses an unknown name, even at weight 0.
     if satl and not (has_satl(switched) or has_satl(Objective(weights))):
         raise InputError(f"--satl needs a triplet loss, and {config.model} has none")
-    Objective(weights).named()  # Refuses an unknown name, even at weight 0.
     return switched.plus(weights)
 
 
 def make_schedule(config: Config, epoch_ends: Sequence[int]) -> optax.Schedule:
-    peak, steps = config.learning_rate, epoch_ends[-1]
+    peak, steps = settled(config.learning_rate), epoch_ends[-1]
     if config.schedule == "linear":
         return optax.linear_schedule(peak, 0, steps)
     if config.schedule == "cosine":
@@ -134,7 +137,7 @@ def make_optimizer(config: Config, schedule: optax.Schedule) -> optax.GradientTr
     return optax.chain(
         optax.clip_by_global_norm(config.clip) if config.clip else optax.identity(),
         optax.scale_by_adam() if config.optimizer == "adamw" else optax.trace(0.9),
-        optax.add_decayed_weights(config.weight_decay or 0.0, _matrices),
+        optax.add_decayed_weights(settled(config.weight_decay), _matrices),
         optax.inject_hyperparams(optax.scale_by_learning_rate, "flip_sign")(schedule),
     )
 
@@ -149,6 +152,6 @@ def with_groups_and_average(
 
     return optax.chain(
         optimizer,
-        optax.masked(optax.scale(config.backbone_rate or 0.0), backbone),
+        optax.masked(optax.scale(settled(config.backbone_rate)), backbone),
         track_average(config.ema) if config.ema else optax.identity(),
     )

@@ -60,9 +60,9 @@ class Stylist:
         """
         return self.indexer.garments(self._listing(path, reading), owned, only)
 
-    def photos(self, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Clothes:
+    def photos(self, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Catalog:
         """Encodes photos or (type, photo) pairs, as the user's own. Nothing is written to disk."""
-        return wearing.garments(self.run, given, ids)
+        return Catalog.of(wearing.garments(self.run, given, ids))
 
     def wear(
         self, outfit: Wearable, items: Clothes | None = None, *, least: int = MIN_ITEMS
@@ -113,7 +113,7 @@ class Stylist:
     def score(
         self, outfit: Wearable, items: Catalog | None = None, *, aspect: str = "overall"
     ) -> Score:
-        """`score` from 0 to 1, the likeliest `level`, each level's probability, and the `items`."""
+        """`score` from 0 to 1, the likeliest grade as `level`, its `probabilities`, and `items`."""
         return Critic(self.run, aspect).score(self.wear(outfit, items))
 
     def score_many(
@@ -146,7 +146,7 @@ class Stylist:
     ) -> Repair:
         """Algorithm 1: swaps the most blamed item for its best substitute while the score rises.
 
-        `stopped` is `threshold` (the best level is that likely), `max_swaps` or `no_gain`.
+        `stopped` is `threshold` (the best grade is that likely), `max_swaps` or `no_gain`.
         """
         if max_swaps < 0 or not 0 <= threshold <= 1:
             raise InputError("max_swaps must be at least 0, and threshold from 0 to 1")

@@ -17,7 +17,7 @@ __all__ = ["Critic", "named_group"]
 
 _CAUSES = {"color": "colour", "print": "print or texture", "style": "style"}
 
-Levels = dict[str, np.ndarray]  # Each level's blame on each item.
+Blame = dict[str, np.ndarray]  # Each level's blame on each item.
 
 
 def named_group(worn: Clothes) -> str:
@@ -80,7 +80,7 @@ class Critic(NamedTuple):
             "reason": _praise(items[0]) if works else _fault(items, pairs, factor),
         }
 
-    def _blame(self, worn: Clothes) -> tuple[Levels, Chosen]:
+    def _blame(self, worn: Clothes) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
         scorer, outfits = self.run.scorer, np.arange(len(worn))[None]
         groups = np.array([self.stand_in_group(worn)])
@@ -96,7 +96,7 @@ class Critic(NamedTuple):
             for i, j in slots
         ]
 
-    def _factor(self, worn: Clothes, levels: Levels, slot: int) -> str | None:
+    def _factor(self, worn: Clothes, levels: Blame, slot: int) -> str | None:
         if self.aspect == "color":
             return "color"
         by_color = None
@@ -105,7 +105,7 @@ class Critic(NamedTuple):
         return str(blame.factors(levels, by_color)[slot]) or None
 
 
-def _blamed_items(worn: Clothes, levels: Levels) -> list[BlamedItem]:
+def _blamed_items(worn: Clothes, levels: Blame) -> list[BlamedItem]:
     items: list[BlamedItem] = []
     for n, entry in enumerate(worn.entries):
         own = {name: float(values[n]) for name, values in levels.items()}

@@ -31,7 +31,10 @@ class Repairer(NamedTuple):
         swaps: list[Substitution] = []
         fixed = set(locked)
         removed = list[str]()
-        while not self._stop(now, swaps) and (found := self._swap(worn, now, fixed, removed)):
+        while not (stopped := self._stop(now, swaps)):
+            found = self._swap(worn, now, fixed, removed)
+            if found is None:
+                break
             old, new = worn.entries[found.slot], found.outfit.entries[found.slot]
             worn, now = found.outfit, self.critic.score(found.outfit)
             swaps.append({"remove": old.id, "add": new.id, "score": now["score"]})
@@ -43,7 +46,7 @@ class Repairer(NamedTuple):
             "level_before": before["level"],
             "level_after": now["level"],
             "swaps": swaps,
-            "stopped": self._stop(now, swaps) or "no_gain",
+            "stopped": stopped or "no_gain",
             "items": now["items"],
         }
 
@@ -66,9 +69,7 @@ class Repairer(NamedTuple):
                 worn.without(slot), kind, old.group or self.group, 1, avoid
             )
             if best and best[0].score > now["score"] + _LEAST_GAIN:
-                order = list(range(len(worn) - 1))
-                order.insert(
-                    slot, len(worn) - 1
-                )  # Search adds last; put it in the old one's place.
+                added = len(worn) - 1  # Search puts it last.
+                order = [*range(slot), added, *range(slot, added)]
                 return _Swapped(slot, best[0].outfit.take(order))
         return None

@@ -17,12 +17,12 @@ from tqdm import tqdm
 from neural_stylist_jax.core import State, Weights
 from neural_stylist_jax.runs import storage
 
-__all__ = ["Checkpoints", "Progress"]
+__all__ = ["Checkpoints", "Checkpoint"]
 
 _ITEM = "default"  # The subfolder in which a `CheckpointManager` puts a step's tree.
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     state: State
     best: Weights  # Those with the best merit on validation so far.
     merit: float = -np.inf
@@ -43,10 +43,10 @@ class Checkpoints:
         with self._writer:
             self.wait()
 
-    def save(self, progress: Progress) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
         """Takes host arrays, and returns at once unless the previous save is still under way."""
         self.wait()
-        self._saving = self._writer.submit(self._write, progress)
+        self._saving = self._writer.submit(self._write, checkpoint)
 
     def wait(self) -> None:
         """Raises what the last save raised."""
@@ -54,7 +54,7 @@ class Checkpoints:
         if saving:
             saving.result()
 
-    def restore(self, fresh: Progress) -> Progress:
+    def restore(self, fresh: Checkpoint) -> Checkpoint:
         """The newest that is intact, or `fresh`. Damaged ones are set aside, not deleted."""
         try:
             saved = [path for path in self.folder.iterdir() if path.name.isdigit()]
@@ -84,10 +84,10 @@ class Checkpoints:
             self.folder.resolve(), options=options, item_handlers=storage.handler()
         )
 
-    def _write(self, progress: Progress) -> None:
-        step = int(progress.state.step)
+    def _write(self, checkpoint: Checkpoint) -> None:
+        step = int(checkpoint.state.step)
         with storage.writing(self.folder / str(step)):
-            self._manager.save(step, args=ocp.args.PyTreeSave(storage.sealed(_to_tree(progress))))
+            self._manager.save(step, args=ocp.args.PyTreeSave(storage.sealed(_to_tree(checkpoint))))
 
 
 def _by_path(optimizer: Any) -> dict[str, Any]:
@@ -95,37 +95,39 @@ def _by_path(optimizer: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path): x for path, x in jax.tree.leaves_with_path(optimizer)}
 
 
-def _flattened(progress: Progress) -> Progress:
-    state = progress.state
-    return progress._replace(state=state._replace(optimizer=_by_path(state.optimizer)))
+def _flattened(checkpoint: Checkpoint) -> Checkpoint:
+    state = checkpoint.state
+    return checkpoint._replace(state=state._replace(optimizer=_by_path(state.optimizer)))
 
 
-def _to_tree(progress: Progress) -> dict[str, Any]:
-    return serialization.to_state_dict(_flattened(progress))
+def _to_tree(checkpoint: Checkpoint) -> dict[str, Any]:
+    return serialization.to_state_dict(_flattened(checkpoint))
 
 
-def _from_tree(fresh: Progress, tree: dict[str, Any]) -> Progress:
+def _from_tree(fresh: Checkpoint, tree: dict[str, Any]) -> Checkpoint:
     state, best, merit = serialization.from_state_dict(_flattened(fresh), tree)
     optimizer = jax.tree.map_with_path(
         lambda path, _: state.optimizer[jax.tree_util.keystr(path)], fresh.state.optimizer
     )
-    return Progress(state._replace(optimizer=optimizer), best, float(merit))
+    return Checkpoint(state._replace(optimizer=optimizer), best, float(merit))
 
 
-def _from_format_1(fresh: Progress, tree: dict[str, Any]) -> Progress:
+def _from_format_1(fresh: Checkpoint, tree: dict[str, Any]) -> Checkpoint:
     """It nested all but the backbone under `learner`, and its schedule kept no count."""
 
     def unnested(like: Any, old: dict[str, Any]) -> Any:
-        return serialization.from_state_dict(like, old | old["learner"])
+        beside_backbone = old | old["learner"]
+        return serialization.from_state_dict(like, beside_backbone)
 
     def weights(old: dict[str, Any]) -> Weights:
         params, stats = fresh.best
         return Weights(unnested(params, old["params"]), unnested(stats, old["stats"]))
 
     step = np.int32(tree["step"])
+    adam_or_momentum = tree["state"]["optimizer"]["1"]  # The second link of its chain.
     moments = {
         name: unnested(fresh.best.params, moment)
-        for name, moment in tree["state"]["optimizer"]["1"].items()
+        for name, moment in adam_or_momentum.items()
         if name != "count"
     }
     counted = jax.tree.map_with_path(
@@ -134,4 +136,4 @@ def _from_format_1(fresh: Progress, tree: dict[str, Any]) -> Progress:
     )
     optimizer = optax.tree.set(counted, **moments)
     state = fresh.state._replace(weights=weights(tree["state"]), optimizer=optimizer, step=step)
-    return Progress(state, weights(tree["best"]), float(tree["merit"]))
+    return Checkpoint(state, weights(tree["best"]), float(tree["merit"]))

@@ -13,7 +13,7 @@ from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.inference.scoring import Encoded
 from neural_stylist_jax.models import Spec
 from neural_stylist_jax.runs import objects
-from neural_stylist_jax.runs.config import Config, Places
+from neural_stylist_jax.runs.config import Config, Places, settled
 from neural_stylist_jax.training.planning import Plan, make_plan
 
 __all__ = ["TrainingData", "load_data"]
@@ -49,8 +49,8 @@ class TrainingData:
             ItemTable(self.rows, self.types, self.attributes, self._views()),
             plan.manifest.vocabulary,
             objects.make_sampler(plan.objective.sampler),
-            size=plan.config.batch_size or 0,
-            epochs=plan.config.epochs or 0,
+            size=settled(plan.config.batch_size),
+            epochs=settled(plan.config.epochs),
             seed=plan.config.seed,
         )
 
@@ -72,7 +72,7 @@ class TrainingData:
     @functools.cached_property
     def before_and_after(self) -> list[np.ndarray]:
         """Under the first weights: the features of the restaged items, and those of their views."""
-        encoder = self._encoder(self.plan.backbone)
+        encoder = self._encoder(self.plan.backbone_weights)
         rows = encode(self._with_views(self.restaged), encoder, self.plan.places.cache)
         return np.split(rows.take("inputs"), 2)
 
@@ -90,7 +90,7 @@ class TrainingData:
         if plan.config.finetune:
             encoder = Encoder.of_pixels(plan.manifest.preprocessing)
         else:
-            encoder = self._encoder(plan.backbone)
+            encoder = self._encoder(plan.backbone_weights)
         needed = np.union1d(plan.sample, plan.questions.items)
         numbers = np.concatenate([needed, self.view_rows])
         count = len(self.types) + len(self.view_rows)

@@ -17,8 +17,8 @@ from neural_stylist_jax.recognition.recognizer import Examples, Recognizer
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.run import Run, photo_keys
 from neural_stylist_jax.training import validation
+from neural_stylist_jax.training.custom import CustomMetric
 from neural_stylist_jax.training.data import TrainingData
-from neural_stylist_jax.training.extras import ExtraMetric
 from neural_stylist_jax.training.planning import Plan
 
 __all__ = ["finish", "lexicon_phrases"]
@@ -34,8 +34,8 @@ def lexicon_phrases(plan: Plan) -> Phrases | None:
         return inherited.phrases
     if not objects.make_backbone(plan.config).has_text:
         return None
-    pinned = isinstance(plan.backbone, str)
-    source = plan.backbone if pinned else str(plan.config.weights)
+    pinned = isinstance(plan.backbone_weights, str)
+    source = plan.backbone_weights if pinned else str(plan.config.weights)
     # A parent's source of weights may be gone, and random weights have none.
     with contextlib.suppress(InputError) if plan.parent else contextlib.nullcontext():
         if source != "none" and (encoder := TextEncoder.find(source, plan.config.precision)):
@@ -50,7 +50,7 @@ def lexicon_phrases(plan: Plan) -> Phrases | None:
 
 
 def finish(
-    data: TrainingData, best: Weights, phrases: Phrases | None, metrics: Mapping[str, ExtraMetric]
+    data: TrainingData, best: Weights, phrases: Phrases | None, metrics: Mapping[str, CustomMetric]
 ) -> Run:
     plan, manifest = data.plan, data.plan.manifest
     worn = np.random.default_rng(0).permutation(plan.dataset.worn)[:_STAND_IN_POOL]
@@ -76,13 +76,13 @@ def finish(
     if plan.parent:
         seen = np.union1d(seen, plan.parent.seen)
         seen_outfits = np.union1d(seen_outfits, plan.parent.seen_outfits)
-    frozen = None if isinstance(plan.backbone, str) else plan.backbone
+    frozen = None if isinstance(plan.backbone_weights, str) else plan.backbone_weights
     return Run(
         manifest=manifest,
         scorer=scorer,
         stand_ins=stand_ins.collect(scorer, items, groups, worn, pools),
         seen=seen,
-        validation=figures | validation.extra_figures(plan, scorer, items, metrics),
+        validation=figures | validation.custom_figures(plan, scorer, items, metrics),
         backbone=best.variables("backbone") if plan.config.finetune else frozen,
         recognizer=recognizer,
         seen_outfits=seen_outfits,

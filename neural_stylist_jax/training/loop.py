@@ -17,7 +17,7 @@ from neural_stylist_jax.core.step import Step
 from neural_stylist_jax.data.batches import Batcher
 from neural_stylist_jax.training import hosts
 from neural_stylist_jax.training.callbacks import VALIDATION, Callback, Report
-from neural_stylist_jax.training.checkpoints import Checkpoints, Progress
+from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
 from neural_stylist_jax.training.parallel import Form, stream
 
 __all__ = ["Interrupted", "Loop"]
@@ -40,15 +40,17 @@ class Loop:
     checkpoints: Checkpoints
     save_every: float  # Seconds.
 
-    def run(self, start: Progress, callbacks: Sequence[Callback]) -> Weights:
-        """Trains to the end, and returns the weights of the greatest merit."""
+    def run(self, start: Checkpoint, callbacks: Sequence[Callback]) -> tuple[Weights, int]:
+        """Trains to the end. Returns the weights of the greatest merit, and the steps done."""
         kept, saved_at = start, time.monotonic()
         with _interruptions() as interrupted:
             for report in self._reports(start.state):
                 if report.step in self._validation_steps:
                     report, kept = self._validated(report, kept)
                 if hosts.anywhere(_asks_to_stop(callbacks, report)):
-                    return (kept if report.validation else self._validated(report, kept)[1]).best
+                    if not report.validation:
+                        _, kept = self._validated(report, kept)
+                    return kept.best, report.step
                 leaving = hosts.anywhere(interrupted.is_set())
                 is_due = time.monotonic() - saved_at >= self.save_every
                 if hosts.is_leader() and (leaving or is_due):
@@ -57,7 +59,7 @@ class Loop:
                 if leaving:
                     self.checkpoints.wait()
                     raise Interrupted(f"Saved at step {report.step}. The same command resumes.")
-        return kept.best
+        return kept.best, len(self.batches)
 
     def _reports(self, start: State) -> Iterator[Report]:
         """Trains as far as it is asked for reports."""
@@ -81,7 +83,7 @@ class Loop:
         period = math.ceil(self.batches.epochs / _VALIDATIONS)
         return self.batches.epoch_ends[::-period]
 
-    def _validated(self, report: Report, kept: Progress) -> tuple[Report, Progress]:
+    def _validated(self, report: Report, kept: Checkpoint) -> tuple[Report, Checkpoint]:
         weights = averaged(report.state())
         figures = self.validate(weights)
         merit = float(np.mean([figures[name] for name in self.select]))

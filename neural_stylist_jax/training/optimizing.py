@@ -8,7 +8,7 @@ import optax
 
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import Config
-from neural_stylist_jax.training.extras import Optimizer
+from neural_stylist_jax.training.custom import Optimizer
 
 __all__ = ["optimizer_for"]
 

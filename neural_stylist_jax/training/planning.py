@@ -14,13 +14,13 @@ from neural_stylist_jax.data import loading, views
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
-from neural_stylist_jax.losses import Objective
+from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.runs import objects, plugins, provenance, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.manifest import Manifest
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.training import inheriting, survey
-from neural_stylist_jax.training.extras import Extras
+from neural_stylist_jax.training.custom import Custom
 
 __all__ = ["Plan", "make_plan"]
 
@@ -34,7 +34,7 @@ class Plan:
     dataset: Dataset
     questions: Questions  # Of validation.
     sample: np.ndarray  # The training items, in the order of `views.evenly`.
-    backbone: Any  # Its first weights: a pinned hub name, or else its variables.
+    backbone_weights: Any  # To start from: a pinned hub name, or else variables.
     parent: Run | None
     places: Places
 
@@ -44,10 +44,10 @@ class Plan:
 
 
 def make_plan(
-    config: Config, places: Places, begun: Manifest | None = None, extras: Extras = Extras()
+    config: Config, places: Places, begun: Manifest | None = None, custom: Custom = Custom()
 ) -> Plan:
     """`begun` is the manifest of the run to resume or repeat. It decides what is left open."""
-    extras.check(config)
+    custom.check(config)
     if begun:
         unset = [name for name in _KEPT_ON_RESUMING if getattr(config, name) is None]
         config = dataclasses.replace(config, **{n: getattr(begun.config, n) for n in unset})
@@ -78,12 +78,11 @@ def make_plan(
         **survey.of(dataset, config.features, parent.manifest if parent else None),
     )
 
-    configured = objects.make_objective(config, manifest.network.model)
-    objective = configured.plus(extras.terms)
+    objective = objects.make_objective(config, manifest.network.model, custom.terms)
     if not objective.named():
         raise InputError("--loss leaves no term to train on")
-    code = provenance.user_code([*modules, *_named_code(config, configured)])
-    manifest = dataclasses.replace(manifest, code=code | extras.digests(config))
+    code = provenance.user_code([*modules, *_named_code(config, objective)])
+    manifest = dataclasses.replace(manifest, code=code | custom.digests(config))
     return Plan(manifest, objective, dataset, questions, sample, backbone, parent, places)
 
 
@@ -162,5 +161,5 @@ def _named_code(config: Config, objective: Objective) -> list[Any]:
         objects.model_class(config.model),
         objects.backbone_class(str(config.backbone)),
         objects.make_sampler(objective.sampler),
-        *(weighted.term for weighted in objective.named().values()),
+        *(LOSSES[key] for key in objective.terms if isinstance(key, str)),
     ]

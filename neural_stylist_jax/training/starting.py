@@ -16,14 +16,15 @@ from neural_stylist_jax.training.planning import Plan
 
 __all__ = ["fine_tuning", "first_weights"]
 
-_SAMPLE = {False: 20_000, True: 256}  # Items behind the feature statistics, by `finetune`.
+_SAMPLE = 20_000  # Items behind the feature statistics,
+_SAMPLE_TO_ENCODE = 256  # and how many when fine-tuning, which has no features at hand.
 
 
 def fine_tuning(plan: Plan, axis_name: str | None = None) -> FineTuning | None:
     config = plan.config
     if not config.finetune:
         return None
-    backbone, variables = objects.make_backbone(config), plan.backbone
+    backbone, variables = objects.make_backbone(config), plan.backbone_weights
     if isinstance(variables, str):
         variables = published.load(backbone, variables)
     backbone = backbone.clone(axis_name=axis_name)
@@ -57,7 +58,7 @@ def _random_weights(data: TrainingData) -> Weights:
 def _statistics(data: TrainingData, backbone: Any) -> dict[str, np.ndarray]:
     """Of many more items than a batch holds."""
     shuffled = np.random.default_rng(0).permutation(np.sort(data.plan.sample))
-    sample = np.sort(shuffled[: _SAMPLE[data.plan.config.finetune]])
+    sample = np.sort(shuffled[: _SAMPLE_TO_ENCODE if data.plan.config.finetune else _SAMPLE])
     features = data.encoded(backbone, sample).rows.take("inputs", sample)
     return {"mean": features.mean(0), "var": features.var(0)}
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import shlex
 import shutil
 import sys
@@ -23,9 +24,9 @@ from neural_stylist_jax.runs.manifest import Manifest
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.training import finishing, hosts, starting, validation
 from neural_stylist_jax.training.callbacks import Callback, progress_bar, scalar_log
-from neural_stylist_jax.training.checkpoints import Checkpoints, Progress
+from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
+from neural_stylist_jax.training.custom import Custom, CustomMetric, Optimizer
 from neural_stylist_jax.training.data import TrainingData
-from neural_stylist_jax.training.extras import ExtraMetric, Extras, Optimizer
 from neural_stylist_jax.training.loop import Loop
 from neural_stylist_jax.training.optimizing import optimizer_for
 from neural_stylist_jax.training.parallel import FORMS
@@ -42,7 +43,7 @@ def train(
     *,
     terms: Mapping[Any, float] | None = None,
     optimizer: Optimizer | None = None,
-    metrics: Mapping[str, ExtraMetric] | None = None,
+    metrics: Mapping[str, CustomMetric] | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> dict[str, float]:
     """Trains into `workdir`, or resumes there. A finished run is left as it is.
@@ -52,9 +53,9 @@ def train(
     Returns the validation figures of the weights that were kept.
     """
     folder = local_path(workdir)
-    extras = Extras(terms or {}, optimizer, metrics or {})
+    custom = Custom(terms or {}, optimizer, metrics or {})
     begun = Manifest.read(folder) if (folder / "run.json").exists() else None
-    return _carry_out(make_plan(config, places, begun, extras), folder, extras, callbacks)
+    return _carry_out(make_plan(config, places, begun, custom), folder, custom, callbacks)
 
 
 def repeat(
@@ -71,22 +72,28 @@ def repeat(
     if original.config.plugin and not changes.get("plugin"):
         named = " ".join(shlex.quote(f"--plugin={name}") for name in original.config.plugin)
         raise InputError(f"{run} was trained with code that runs only if you name it: add {named}")
-    inherited: dict[str, Any] = {"weights": None} if original.config.init_from else {}
-    plan = make_plan(dataclasses.replace(original.config, **inherited | changes), places, original)
-
-    reseeded = dataclasses.replace(original.config, seed=plan.config.seed)
-    expected = dataclasses.replace(original, config=reseeded)
-    if plan.config.weights == "none":  # Random weights follow the seed.
-        expected = dataclasses.replace(expected, weights=plan.manifest.weights)
-    if differences := expected.differences(plan.manifest):
+    if given := [name for name in original.code or () if name.startswith("train(")]:
+        raise InputError(f"{run} was trained with {given[0]}: call train again, with the same")
+    if original.config.init_from:  # It records its parent's weights, which are no setting.
+        changes.setdefault("weights", None)
+    plan = make_plan(dataclasses.replace(original.config, **changes), places, original)
+    if differences := _reseeded(original, plan.manifest).differences(plan.manifest):
         raise InputError(f"{run} cannot be repeated: {'; '.join(differences)}")
-    return _carry_out(plan, local_path(workdir), Extras(), ())
+    end = original.ended_early_at or math.inf
+    return _carry_out(plan, local_path(workdir), Custom(), [lambda report: report.step >= end])
+
+
+def _reseeded(original: Manifest, like: Manifest) -> Manifest:
+    """With the other's seed, and so with its weights if those are random."""
+    config = dataclasses.replace(original.config, seed=like.config.seed)
+    weights = like.weights if config.weights == "none" else original.weights
+    return dataclasses.replace(original, config=config, weights=weights)
 
 
 def _carry_out(
-    plan: Plan, folder: Path, extras: Extras, callbacks: Sequence[Callback]
+    plan: Plan, folder: Path, custom: Custom, callbacks: Sequence[Callback]
 ) -> dict[str, float]:
-    validation.selecting(plan, extras.metrics)  # Refuses an unknown metric before the slow work.
+    validation.selecting(plan, custom.metrics)  # Refuses an unknown metric before the slow work.
     for what, count in loading.left_out(plan.dataset, plan.questions.copies).items():
         print(f"Left out: {count:,} {what}", file=sys.stderr)
     if is_finished(folder, plan.manifest):
@@ -94,33 +101,39 @@ def _carry_out(
 
     phrases = finishing.lexicon_phrases(plan)  # Before the slow work, since it may need the hub.
     data = TrainingData(plan)
-    loop, fresh = make_loop(data, folder / "checkpoints", extras)
+    loop, fresh = make_loop(data, folder / "checkpoints", custom)
     with claim(folder, plan.manifest) if hosts.is_leader() else contextlib.nullcontext():
-        best = _fit(loop, fresh, folder, callbacks)
-        run = finishing.finish(data, best, phrases, extras.metrics)
+        best, steps = _fit(loop, fresh, folder, callbacks)
+        run = finishing.finish(data, best, phrases, custom.metrics)
         if hosts.is_leader():
+            if steps < len(loop.batches):
+                dataclasses.replace(plan.manifest, ended_early_at=steps).write(folder)
             run.save(folder)
             shutil.rmtree(loop.checkpoints.folder, ignore_errors=True)
     hosts.wait_for_all()
     return _reported(folder, run)
 
 
-def make_loop(data: TrainingData, saves: Path, extras: Extras = Extras()) -> tuple[Loop, Progress]:
-    """And the progress of a training that has not begun."""
+def make_loop(
+    data: TrainingData, saves: Path, custom: Custom = Custom()
+) -> tuple[Loop, Checkpoint]:
+    """And the point from which a new training starts."""
     config, network = data.plan.config, data.plan.manifest.network
     form = FORMS[config.parallel](jax.devices())
     tuning = starting.fine_tuning(data.plan, form.axis_name)
     loss = make_loss(network, data.plan.objective, tuning)
-    optimizer = optimizer_for(config, extras.optimizer, data.batches.epoch_ends)
+    optimizer = optimizer_for(config, custom.optimizer, data.batches.epoch_ends)
     step = make_step(loss, optimizer, form.axis_name)
     state = jax.device_get(make_state(starting.first_weights(data, tuning), optimizer, config.seed))
-    validate = functools.partial(validation.validate, data, network, metrics=extras.metrics)
-    select = validation.selecting(data.plan, extras.metrics)
+    validate = functools.partial(validation.validate, data, network, metrics=custom.metrics)
+    select = validation.selecting(data.plan, custom.metrics)
     loop = Loop(step, form, data.batches, validate, select, Checkpoints(saves), config.save_every)
-    return loop, Progress(state, state.weights)
+    return loop, Checkpoint(state, state.weights)
 
 
-def _fit(loop: Loop, fresh: Progress, folder: Path, callbacks: Sequence[Callback]) -> Weights:
+def _fit(
+    loop: Loop, fresh: Checkpoint, folder: Path, callbacks: Sequence[Callback]
+) -> tuple[Weights, int]:
     if not hosts.is_leader():
         return loop.run(hosts.from_leader(fresh), callbacks)
     start = hosts.from_leader(loop.checkpoints.restore(fresh))

@@ -11,11 +11,11 @@ from neural_stylist_jax.evaluation.metrics import CLEARLY, Metric
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.models import Network
+from neural_stylist_jax.training.custom import CustomMetric, Validated
 from neural_stylist_jax.training.data import TrainingData
-from neural_stylist_jax.training.extras import ExtraMetric, Validated
 from neural_stylist_jax.training.planning import Plan
 
-__all__ = ["calibrated", "extra_figures", "measure", "selecting", "tempered", "validate"]
+__all__ = ["calibrated", "custom_figures", "measure", "selecting", "tempered", "validate"]
 
 _CERTAINLY = 4.5  # Standard errors above chance from which calibration is taken as it is.
 _LEAST_TRUST = 0.01  # Not 0, so that outfits keep their order.
@@ -26,15 +26,15 @@ def validate(
     data: TrainingData,
     network: Network,
     weights: Weights,
-    metrics: Mapping[str, ExtraMetric] | None = None,
+    metrics: Mapping[str, CustomMetric] | None = None,
 ) -> dict[str, float]:
-    """The figures of `measure`, and those of any extra metrics."""
+    """The figures of `measure`, and those of any custom metrics."""
     plan, needed = data.plan, data.plan.questions.items
     scorer = Scorer(network, weights.variables("network"), {})
     items = scorer.embed(data.encoded(weights.variables("backbone"), needed), needed)
     scorer = calibrated(plan, scorer, items)
     figures = {name: metric.value for name, metric in measure(plan, scorer, items).items()}
-    return figures | extra_figures(plan, scorer, items, metrics or {})
+    return figures | custom_figures(plan, scorer, items, metrics or {})
 
 
 def _usual(plan: Plan) -> tuple[str, ...]:
@@ -63,8 +63,8 @@ def measure(plan: Plan, scorer: Scorer, items: Embedded) -> dict[str, Metric]:
     return {name: found[name] for name in wanted if name in _BUILT_IN}
 
 
-def extra_figures(
-    plan: Plan, scorer: Scorer, items: Embedded, metrics: Mapping[str, ExtraMetric]
+def custom_figures(
+    plan: Plan, scorer: Scorer, items: Embedded, metrics: Mapping[str, CustomMetric]
 ) -> dict[str, float]:
     if not metrics:
         return {}

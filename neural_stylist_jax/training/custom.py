@@ -12,13 +12,13 @@ from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.runs import provenance
 from neural_stylist_jax.runs.config import Config, listed
 
-__all__ = ["ExtraMetric", "Extras", "Optimizer", "Validated"]
+__all__ = ["CustomMetric", "Custom", "Optimizer", "Validated"]
 
 _OPTIMIZER_SETTINGS = ("optimizer", "learning_rate", "schedule", "decay", "weight_decay", "clip")
 
 
 class Validated(NamedTuple):
-    """What an extra metric sees."""
+    """What a custom metric sees."""
 
     scores: np.ndarray  # Of the validation outfits and their negatives, from 0 to 1.
     labels: np.ndarray  # Their grades: 0 is the best.
@@ -27,15 +27,15 @@ class Validated(NamedTuple):
     scorer: Scorer  # `scorer.scores(items, outfits)` scores any other rows of those items.
 
 
-ExtraMetric = Callable[[Validated], Any]
+CustomMetric = Callable[[Validated], Any]
 # Or a function of the number of steps, which a schedule needs.
 Optimizer: TypeAlias = optax.GradientTransformation | Callable[[int], optax.GradientTransformation]
 
 
-class Extras(NamedTuple):
+class Custom(NamedTuple):
     terms: Mapping[Any, float] = {}
     optimizer: Optimizer | None = None
-    metrics: Mapping[str, ExtraMetric] = {}
+    metrics: Mapping[str, CustomMetric] = {}
 
     def check(self, config: Config) -> None:
         """Refuses the settings that a given optimiser would leave without effect."""

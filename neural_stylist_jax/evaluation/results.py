@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-__all__ = ["Comparison", "Details", "Difference", "Evaluation"]
+__all__ = ["RunComparison", "Details", "Difference", "Evaluation"]
 
 
 class Details(TypedDict):
@@ -44,7 +44,7 @@ class Difference(TypedDict):
     count: int  # Of questions.
 
 
-class Comparison(TypedDict):
+class RunComparison(TypedDict):
     """Where a side has several runs, its figures are their means."""
 
     split: str
