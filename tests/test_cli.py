@@ -198,7 +198,10 @@ def test_absls_own_flags_work(places, tmp_path):
         assert process.returncode == 0, err
         return out, err
 
-    assert "dataset_info" not in run()[1]
+    (tmp_path / "chatty.py").write_text("import logging; logging.getLogger('mine').info('hello')")
+    assert run(f"--plugin={tmp_path / 'chatty.py'}")[1] == ""
+    run(f"--plugin={tmp_path / 'chatty.py'}", "-v", "0", f"--log_dir={tmp_path / 'logs'}")
+    assert "hello" in (tmp_path / "logs" / "neural-stylist.INFO").read_text()
     assert "dataset_info" in run("--verbosity=0")[1]
     assert run("--only_check_args") == ("", "")
     assert "--pdb_post_mortem" in run("--helpfull")[0]

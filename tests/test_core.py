@@ -13,7 +13,7 @@ import optax
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from neural_stylist_jax import Config, InputError
+from neural_stylist_jax import Config, InputError, load_data
 from neural_stylist_jax.core import (
     Loss,
     Weights,
@@ -143,7 +143,7 @@ def test_an_objective_takes_names_functions_and_modules():
         terms.mask_l1: 1.0,
         lambda outputs, batch: 2.0: 1.0,
         lambda outputs, batch: 3.0: 10.0,
-        functools.partial(constant, value=4): 100.0,
+        functools.partial(constant, value=4): optax.linear_schedule(100, 0, 5),
         Offset: 1.0,
         Offset(3.0): 1.0,
     }
@@ -210,6 +210,22 @@ def test_a_typo_keeps_its_traceback_and_a_misfit_gets_a_message():
     for term, message in misfits.items():
         with pytest.raises(InputError, match=message):
             make_loss(sat(), Objective({term: 1.0})).init(KEY, themed(0))
+
+
+def test_a_loop_of_ones_own_fine_tunes(shop, places):
+    small = {"backbone": "tiny", "image_size": 32, "views": 0, "epochs": 1}
+    data = load_data(Config(source=str(shop), finetune=True, **small), places)
+    network, batch = Network(MODELS["sat"](data.spec, width=8)), next(iter(data.batches))
+    with pytest.raises(InputError, match="give make_loss a FineTuning"):
+        make_loss(network, Objective({"triplet": 1.0})).init(KEY, batch)
+    loss, optimizer = (
+        make_loss(network, Objective({"triplet": 1.0}), data.fine_tuning()),
+        optax.sgd(0.1),
+    )
+    start = make_state(loss.init(KEY, batch), optimizer)
+    state, _ = jax.jit(make_step(loss, optimizer))(start, batch)
+    before, after = (x.weights.params["backbone"]["conv0"]["kernel"] for x in (start, state))
+    assert np.abs(after - before).max() > 1e-5
 
 
 def bowl(params, stats, batch, key):

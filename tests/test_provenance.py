@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from argparse import Namespace
 
 import jax
 import numpy as np
@@ -66,6 +67,20 @@ loss = functools.partial(term, weight=0.25)
         assert recorded(script.replace(old, new)) != recorded(script)
 
 
+def in_script(expression, **names):
+    return eval(expression, {"__name__": "__main__", **names})
+
+
+def test_what_a_term_does_not_read_may_change():
+    def digest(x):
+        settings = Namespace(margin=1, workdir=x)
+        return provenance.of_object(
+            in_script("lambda o, b: o.mean() + A.margin", A=settings, mean=x)
+        )
+
+    assert digest(1) == digest(2)
+
+
 @dataclasses.dataclass
 class Frozen:
     margin: float
@@ -86,10 +101,14 @@ class Margin:
         lambda x: Margin(x).__call__,
         lambda x: Frozen(x),
         lambda x: optax.partition({"a": optax.sgd(optax.linear_schedule(x, 0, 9))}, "a"),
-        lambda x: optax.inject_hyperparams(optax.adam)(x),
-        lambda x: eval(
-            "lambda outputs, batch: WEIGHTS", {"__name__": "__main__", "WEIGHTS": np.full(3, x)}
+        lambda x: optax.inject_hyperparams(optax.adam)(optax.constant_schedule(x)),
+        lambda x: optax.MultiSteps(optax.adam(x), 2).gradient_transformation(),
+        lambda x: in_script(
+            "lambda outputs, batch: A.loss.margin", A=Namespace(loss=Namespace(margin=x))
         ),
+        lambda x: in_script("lambda outputs, batch: F(batch)", F=np.sin if x < 0.2 else np.cos),
+        lambda x: in_script("lambda outputs, batch: batch.step in S", S={x, "a"}),
+        lambda x: in_script("lambda outputs, batch: W", W=np.full(3, x)),
     ],
 )
 def test_an_objects_digest_follows_the_values_that_it_holds(make):

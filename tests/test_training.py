@@ -196,6 +196,10 @@ def test_other_objects_are_another_training(places, tmp_path):
             call(**change)
     with pytest.raises(InputError, match="leave learning_rate out"):
         call(config=dataclasses.replace(FROZEN, learning_rate=0.1))
+    with pytest.raises(InputError, match="needs its learning rate"):
+        train(FROZEN, tmp_path, places, optimizer=optax.adam)
+    with pytest.raises(InputError, match="takes names, not"):
+        train(Config(loss=(gap,)), tmp_path, places)
     with pytest.raises(InputError, match="call train again"):
         repeat(tmp_path, tmp_path / "again", places)
 

@@ -13,6 +13,7 @@ from absl.flags import FLAGS, FlagValues
 
 from data_builders.errors import InputError, unknown
 from data_builders.messages import printable
+from data_builders.paths import local_path
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.runs import plugins
 
@@ -100,11 +101,15 @@ def _parse_for_absl(argv: list[str]) -> list[str]:
         sys.exit(status)
     FLAGS.mark_as_parsed()
     if not FLAGS["verbosity"].present:
-        FLAGS["verbosity"].value = absl_logging.WARNING  # absl would raise its default to INFO.
+        FLAGS["verbosity"].value = absl_logging.WARNING
+        FLAGS["verbosity"].using_default_value = False  # Or absl would raise it to INFO.
     return argv[1:]
 
 
 def _main_under_absl(arguments: list[str]) -> int:
+    if FLAGS.log_dir:
+        local_path(FLAGS.log_dir).mkdir(parents=True, exist_ok=True)
+        absl_logging.get_absl_handler().use_absl_log_file("neural-stylist")
     if not FLAGS["verbosity"].present:
         # When a write fails, Orbax's threads print tracebacks of their own. `main` names the cause.
         logging.getLogger("absl").setLevel(logging.CRITICAL)

@@ -29,7 +29,7 @@ class Learner(nn.Module):
             if learned:  # A free factor would fall to zero; its logarithm holds it up.
                 log_scale = self.param(f"{name}_log_scale", nn.initializers.zeros, ())
                 value = value * jnp.exp(-log_scale) + log_scale
-            total += weight * value
+            total += value * (weight(batch.step) if callable(weight) else weight)
         return total, values
 
     def _outputs(self, batch: Batch) -> Outputs:

@@ -96,6 +96,8 @@ def _numbers(column: str, texts: Sequence[tuple[str, str]]) -> list[float]:
 
 def fit(column: str, cells: Cells) -> Attribute:
     """From the training items."""
+    if not any(column in row for _, row in cells):
+        raise InputError(f"--features: the item table has no column {column!r}")
     texts = [(item, text) for item, row in cells if (text := _text(row, column))]
     if not texts:
         raise InputError(f"--features: no training item has a value in the column {column!r}")

@@ -51,16 +51,16 @@ LOSSES: dict[str, Any] = {}
 
 class Weighted(NamedTuple):
     term: Any  # A `Term`, or the class of one.
-    weight: float
+    weight: Any  # A number, or an optax schedule.
     learned: bool
 
 
 class Objective(NamedTuple):
-    terms: Mapping[Any, float]  # The weight of each `Term`, or of each registered name.
+    terms: Mapping[Any, Any]  # The weight of each `Term`, or of each registered name.
     sampler: str = "all"
     learned: Collection[Any] = ()  # The terms whose weights get a learned factor, as in SAT.
 
-    def plus(self, terms: Mapping[Any, float]) -> "Objective":
+    def plus(self, terms: Mapping[Any, Any]) -> "Objective":
         """With these terms added or reweighed. Weight 0 removes one."""
         merged = {_registered_name(key): weight for key, weight in self.terms.items()}
         merged |= {_registered_name(key): weight for key, weight in terms.items()}

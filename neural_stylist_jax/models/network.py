@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from neural_stylist_jax.data.batches import Batch
+from data_builders.errors import InputError
+from neural_stylist_jax.data.batches import Batch, Images
 from neural_stylist_jax.layers.attributes import Attributes
 from neural_stylist_jax.layers.correction import Correction
 from neural_stylist_jax.layers.norms import Standardize
@@ -29,6 +30,8 @@ class Inputs(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch) -> "Inputs":
+        if isinstance(batch.inputs, Images):
+            raise InputError("this batch holds images, not features: give make_loss a FineTuning")
         return cls(batch.inputs, batch.palettes, batch.types, batch.attributes, batch.present)
 
 

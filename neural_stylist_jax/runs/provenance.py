@@ -2,21 +2,28 @@
 
 import contextlib
 import dataclasses
+import dis
+import enum
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from types import CodeType, ModuleType
 from typing import Any
 
 import jax
 import numpy as np
+from flax.core import FrozenDict
 
 from data_builders.images import digest
 from neural_stylist_jax import __version__
 from neural_stylist_jax.runs.user_modules import add_module, is_ours, is_users
 
 __all__ = ["of_object", "user_code", "versions"]
+
+_PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, enum.Enum, np.dtype)
 
 
 def versions() -> dict[str, str]:
@@ -56,8 +63,10 @@ class _Walk:
         return digest("\n".join(self._lines(thing)).encode())
 
     def _lines(self, thing: Any) -> Iterator[str]:
-        if thing is None or isinstance(thing, int | float | str):
+        if thing is None or isinstance(thing, _PLAIN):
             yield repr(thing)
+        elif isinstance(thing, set | frozenset):
+            yield from sorted(_Walk(self.modules).digest(member) for member in thing)
         elif isinstance(thing, np.ndarray | np.generic | jax.Array):
             yield _of_array(thing)
         elif id(thing) not in self.seen:
@@ -78,7 +87,7 @@ def _of_array(array: Any) -> str:
 
 
 def _name(thing: Any) -> str:
-    return getattr(thing, "__qualname__", type(thing).__qualname__)
+    return str(getattr(thing, "__qualname__", getattr(thing, "__name__", type(thing).__qualname__)))
 
 
 def _home(thing: Any) -> ModuleType | None:
@@ -99,7 +108,7 @@ def _is_users_own(thing: Any) -> bool:
 def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, list | tuple):
         return list(thing)
-    if isinstance(thing, dict):
+    if isinstance(thing, dict | FrozenDict):
         return [*thing, *thing.values()]
     if isinstance(thing, functools.partial):
         return [thing.func, *thing.args, thing.keywords]
@@ -115,7 +124,9 @@ def _parts(thing: Any) -> list[Any]:
         return _of_function(function)
     if dataclasses.is_dataclass(thing):
         return [type(thing), *(getattr(thing, f.name, None) for f in dataclasses.fields(thing))]
-    return [type(thing), getattr(thing, "__dict__", {})] if _is_users_own(thing) else []
+    if _is_users_own(thing) or type(thing).__module__.startswith("optax."):
+        return [type(thing), getattr(thing, "__dict__", {})]
+    return []
 
 
 def _of_class(cls: type) -> list[Any]:
@@ -125,16 +136,31 @@ def _of_class(cls: type) -> list[Any]:
 
 def _of_function(function: Any) -> list[Any]:
     """Of a library's function, only what it encloses counts: optax keeps its settings there."""
-    parts = [function.__defaults__, function.__kwdefaults__]
+    values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # A variable that was never set.
-            parts.append(cell.cell_contents)
-    if _is_users_own(function):
-        named = (function.__globals__.get(name) for name in _names(function.__code__))
-        parts += [function.__code__, *named]
-    return parts
+            values.append(cell.cell_contents)
+    if not _is_users_own(function):
+        return values
+    code = function.__code__
+    values += [function.__globals__.get(name) for name in _loaded(code, "LOAD_GLOBAL")]
+    names = _loaded(code, "LOAD_ATTR")
+    settings = _attributes(values, names)
+    return [code, *values, *settings, *_attributes(settings, names)]
 
 
-def _names(code: CodeType) -> list[str]:
-    nested = [name for part in code.co_consts if inspect.iscode(part) for name in _names(part)]
-    return [*code.co_names, *nested]
+def _attributes(holders: list[Any], names: list[str]) -> list[Any]:
+    """As `FLAGS.margin` or `args.loss.margin`. A holder's other settings may change freely."""
+    opaque = [x for x in holders if not isinstance(x, ModuleType | np.ndarray | jax.Array)]
+    found = []
+    for holder, name in itertools.product(opaque, names):
+        with contextlib.suppress(Exception):  # A property may raise anything.
+            found.append(getattr(holder, name))
+    return [value for value in found if not inspect.isroutine(value)]
+
+
+def _loaded(code: CodeType, operation: str) -> list[str]:
+    """The names that it, and the functions within it, load in that way."""
+    own = [line.argval for line in dis.get_instructions(code) if line.opname == operation]
+    inner = (part for part in code.co_consts if inspect.iscode(part))
+    return [*own, *(name for part in inner for name in _loaded(part, operation))]

@@ -1,5 +1,6 @@
 """What `train` takes as objects, beside the names in a `Config`."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,7 +39,12 @@ class Custom(NamedTuple):
     metrics: Mapping[str, CustomMetric] = {}
 
     def check(self, config: Config) -> None:
-        """Refuses the settings that a given optimiser would leave without effect."""
+        """Refuses an optimiser yet to be made, and settings that one leaves without effect."""
+        if (
+            callable(self.optimizer)
+            and "learning_rate" in inspect.signature(self.optimizer).parameters
+        ):
+            raise InputError("the optimiser needs its learning rate, as in optax.adam(1e-3)")
         given = [n for n in _OPTIMIZER_SETTINGS if getattr(config, n) != getattr(Config, n)]
         if self.optimizer and given:
             raise InputError(f"train was given an optimiser, so leave {given[0]} out of the Config")

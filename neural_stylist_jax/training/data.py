@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from neural_stylist_jax.backbones import weights
+from neural_stylist_jax.core import FineTuning
 from neural_stylist_jax.data import attributes, loading, views
 from neural_stylist_jax.data.batches import Batcher, ItemTable
 from neural_stylist_jax.data.cache import Rows
@@ -53,6 +55,17 @@ class TrainingData:
             epochs=settled(plan.config.epochs),
             seed=plan.config.seed,
         )
+
+    def fine_tuning(self, axis_name: str | None = None) -> FineTuning | None:
+        """For `make_loss`: the config's backbone with its first weights, unless it is frozen."""
+        config = self.plan.config
+        if not config.finetune:
+            return None
+        backbone, variables = objects.make_backbone(config), self.plan.backbone_weights
+        if isinstance(variables, str):
+            variables = weights.load(backbone, variables)
+        backbone = backbone.clone(axis_name=axis_name)
+        return FineTuning(backbone, variables, config.augment, bool(config.batch_norm))
 
     def encoded(self, backbone: Any, needed: np.ndarray) -> Encoded:
         """With features under these backbone variables, valid at the sorted `needed`."""

@@ -6,29 +6,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from neural_stylist_jax.backbones import weights as published
 from neural_stylist_jax.core import FineTuning, Weights, make_loss
 from neural_stylist_jax.layers import correction
-from neural_stylist_jax.runs import objects
 from neural_stylist_jax.training import inheriting
 from neural_stylist_jax.training.data import TrainingData
-from neural_stylist_jax.training.planning import Plan
 
-__all__ = ["fine_tuning", "first_weights"]
+__all__ = ["first_weights"]
 
 _SAMPLE = 20_000  # Items behind the feature statistics,
 _SAMPLE_TO_ENCODE = 256  # and how many when fine-tuning, which has no features at hand.
-
-
-def fine_tuning(plan: Plan, axis_name: str | None = None) -> FineTuning | None:
-    config = plan.config
-    if not config.finetune:
-        return None
-    backbone, variables = objects.make_backbone(config), plan.backbone_weights
-    if isinstance(variables, str):
-        variables = published.load(backbone, variables)
-    backbone = backbone.clone(axis_name=axis_name)
-    return FineTuning(backbone, variables, config.augment, bool(config.batch_norm))
 
 
 def first_weights(data: TrainingData, tuning: FineTuning | None) -> Weights:

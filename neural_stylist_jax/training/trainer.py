@@ -44,7 +44,7 @@ def train(
     terms: Mapping[Any, float] | None = None,
     optimizer: Optimizer | None = None,
     metrics: Mapping[str, CustomMetric] | None = None,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Callback] | Callback = (),
 ) -> dict[str, float]:
     """Trains into `workdir`, or resumes there. A finished run is left as it is.
 
@@ -54,6 +54,7 @@ def train(
     """
     folder = local_path(workdir)
     custom = Custom(terms or {}, optimizer, metrics or {})
+    callbacks = [callbacks] if callable(callbacks) else callbacks
     begun = Manifest.read(folder) if (folder / "run.json").exists() else None
     return _carry_out(make_plan(config, places, begun, custom), folder, custom, callbacks)
 
@@ -120,7 +121,7 @@ def make_loop(
     """And the point from which a new training starts."""
     config, network = data.plan.config, data.plan.manifest.network
     form = FORMS[config.parallel](jax.devices())
-    tuning = starting.fine_tuning(data.plan, form.axis_name)
+    tuning = data.fine_tuning(form.axis_name)
     loss = make_loss(network, data.plan.objective, tuning)
     optimizer = optimizer_for(config, custom.optimizer, data.batches.epoch_ends)
     step = make_step(loss, optimizer, form.axis_name)

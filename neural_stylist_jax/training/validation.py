@@ -70,10 +70,11 @@ def custom_figures(
         return {}
     scores = scorer.scores(items, plan.questions.outfits)
     validated = Validated(scores, _labels(plan), plan.questions, items, scorer)
-    figures = {name: float(metric(validated)) for name, metric in metrics.items()}
-    if broken := [name for name, figure in figures.items() if not np.isfinite(figure)]:
-        raise FloatingPointError(f"the metric {broken[0]} is not finite")
-    return figures
+    figures = {name: metric(validated) for name, metric in metrics.items()}
+    for name, figure in figures.items():
+        if figure is None or np.ndim(figure) or not np.isfinite(figure):
+            raise InputError(f"the metric {name} must return one finite number, not {figure!r:.60}")
+    return {name: float(figure) for name, figure in figures.items()}
 
 
 def _labels(plan: Plan) -> np.ndarray:
