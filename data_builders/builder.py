@@ -1,10 +1,7 @@
 """The base class of builders: it checks a release, and writes it as a TFDS data set."""
 
 import contextlib
-import dataclasses
 import functools
-import hashlib
-import itertools
 import json
 import os
 import shutil
@@ -12,12 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-import joblib
 import tensorflow_datasets as tfds
 from filelock import FileLock
-from tqdm import tqdm
 
-from data_builders import images, shards, splitting
+from data_builders import images, inspecting, shards, splitting
 from data_builders.errors import InputError, unknown
 from data_builders.limits import MAX_TYPES
 from data_builders.messages import listing, note
@@ -64,21 +59,9 @@ def from_files(
     return photos
 
 
-def _fault(item: str, name: str, data: bytes) -> LeftOut | None:
-    cause = images.fault(data, name)
-    return LeftOut("item", item, "unreadable photo", cause) if cause else None
-
-
 def _records(data: Release | Prepared) -> tuple[Any, ...]:
     """To compare. Prepared outfits are ordered by split."""
     return data.items, set(data.outfits), data.questions, data.attributes
-
-
-def _unreadable(release: Release) -> list[LeftOut]:
-    photos = ((item, name, data) for item, name, data in release.photos() if data is not None)
-    bar = tqdm(photos, "Checking", len(release.items), unit="photo", delay=2, mininterval=1)
-    check = joblib.Parallel(-1, prefer="threads", batch_size=16)
-    return [fault for fault in check(joblib.delayed(_fault)(*photo) for photo in bar) if fault]
 
 
 class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -160,41 +143,20 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     def _read_source(self, earlier: str) -> None:
         if self.LAYOUT and not self.source.is_dir():
             raise self.wrong_source("that folder")
-        whole, missing, self._sizes = self._identify(self.read())
+        whole, missing, self._sizes = inspecting.identify(self.read())
+        if len({item.type for item in whole.items}) > MAX_TYPES:
+            raise InputError(f"{self.source}: over the limit of {MAX_TYPES} types")
+        if missing and self.strict:  # The corrupt ones too, so that one round mends them all.
+            self._refuse(missing + inspecting.unreadable(whole))
         self.release, self.fingerprint = self._settle(whole, missing)
         if earlier and earlier != self.fingerprint:
             self._return_to(earlier, whole)
-
-    def _identify(self, release: Release) -> tuple[Release, list[LeftOut], dict[str, int]]:
-        """Gives each item its photo's digest. Also finds those without, and each photo's size."""
-        digests, sizes, causes = {}, {}, {}
-        for item, name, data in release.photos():
-            if data is None:
-                causes[item] = name
-            else:
-                digests[item] = images.digest(data)
-                sizes[digests[item]] = len(data)
-        items = [item._replace(photo=digests.get(item.id, "")) for item in release.items]
-        if len({item.type for item in items}) > MAX_TYPES:
-            raise InputError(f"{self.source}: over the limit of {MAX_TYPES} types")
-        missing = [
-            LeftOut("item", item.id, "no photo", causes.get(item.id, ""))
-            for item in items
-            if not item.photo
-        ]
-        if missing and self.strict:  # The corrupt ones too, so that one round mends them all.
-            self._refuse(missing + _unreadable(release))
-        return dataclasses.replace(release, items=items), missing, sizes
 
     def _settle(self, whole: Release, missing: list[LeftOut]) -> tuple[Release, str]:
         """The release without these items, in splits, and its fingerprint."""
         release = whole.without({gap.id: gap for gap in missing})
         release = splitting.disjoint(release) if self.options.disjoint else release.with_splits()
-        total = hashlib.sha256(f"{self.name}/{self.variant}".encode())
-        parts = release.items, release.outfits, release.questions, release.attributes.items()
-        for record in itertools.chain(*parts, (gap[:3] for gap in release.left_out)):
-            total.update(json.dumps(record).encode())
-        return release, total.hexdigest()[:24]
+        return release, inspecting.fingerprint(f"{self.name}/{self.variant}", release)
 
     def _return_to(self, earlier: str, whole: Release) -> None:
         if not (folder := find_prepared(self.root, earlier)):
@@ -276,7 +238,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
 
     @functools.cache  # noqa: B019 (Once per builder, whichever way it is prepared.)
     def _check_photos(self) -> None:
-        faults = _unreadable(self.release)
+        faults = inspecting.unreadable(self.release)
         self._refuse(faults)
         self.release = self.release.without({fault.id: fault for fault in faults})
         if not self.release.outfits:
