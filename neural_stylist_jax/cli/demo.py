@@ -58,6 +58,9 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         epochs=values.epochs or 16,
         batch_size=64,
         learning_rate=6e-3,
+        # Without these, it learns shapes with some seeds only.
+        weight_decay=0.1,
+        clip=1.0,
     )
     if not config.dataset.startswith("sketches"):
         raise InputError(
