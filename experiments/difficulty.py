@@ -11,7 +11,7 @@ import json
 import numpy as np
 
 from experiments import runner
-from neural_stylist_jax.evaluation.data import embed_items, open_data
+from neural_stylist_jax.evaluation.data import encode_items, open_data
 from neural_stylist_jax.losses.functions import difficulty
 from neural_stylist_jax.runs.run import Run
 
@@ -33,7 +33,8 @@ def _difficulties(result: runner.Result, shared: list[str]) -> np.ndarray:
     rests, offered = (
         dataset.table(blank[key] for blank in blanks) for key in ("items", "candidates")
     )
-    items = embed_items(run, dataset, np.setdiff1d(np.union1d(rests, offered), -1), places)
+    needed = np.setdiff1d(np.union1d(rests, offered), -1)
+    items = run.embed(encode_items(run, dataset, needed, places), needed)
     distances = np.concatenate(
         [
             -run.scorer.affinities(

@@ -10,6 +10,7 @@ from conftest import on_floor, saved, write_csv
 from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw
 
+from data_builders import drawing
 from neural_stylist_jax import Config, InputError, Stylist, evaluate, train
 from neural_stylist_jax.backbones import BACKBONES, weights
 from neural_stylist_jax.service.app import make_app
@@ -216,3 +217,5 @@ def test_with_siglip_drawings_pass_a_receipt_does_not_and_scoring_loads_no_text_
     *drawings, other = Stylist.load(tmp_path).describe([*unseen, saved(receipt())])
     assert [x["type"] for x in drawings] == list(unseen.values())
     assert (other["type"], other["instead"]) == (None, "a receipt")
+    tee = drawing.draw("top", "casual", (205, 50, 50), "striped", random.Random(0))
+    assert "is the red striped " in Stylist.load(tmp_path).diagnose([tee, tee])["reason"]

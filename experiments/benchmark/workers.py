@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import dataclasses
 import itertools
 import multiprocessing
 import sys
@@ -22,7 +23,6 @@ from experiments.benchmark.timing import latency, profile, row, seconds
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
-from neural_stylist_jax.inference.scoring import Embedded
 from neural_stylist_jax.runs import objects, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.stylist.api import Stylist
@@ -123,7 +123,7 @@ def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
         entry._replace(id=str(n), digest=f"{entry.digest}{n}")
         for n, entry in enumerate(items.entries)
     ]
-    return stylist, Catalog(entries, Embedded(*items.embedded), items.palettes, items.offered)
+    return stylist, dataclasses.replace(items, entries=entries)
 
 
 def _outfit(n: int, size: int = 5) -> list[str]:

@@ -12,7 +12,15 @@ from neural_stylist_jax.evaluation.questions import Questions
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 
-__all__ = ["Answers", "compatibility", "diagnosis", "fill_in_the_blank", "labels_for", "retrieval"]
+__all__ = [
+    "Answers",
+    "compatibility",
+    "diagnosis",
+    "fill_in_the_blank",
+    "labels_for",
+    "retrieval",
+    "total_blame",
+]
 
 _POOL = 3000
 _BLOCK = 1024  # Pools are padded to a multiple of this, so that few shapes are compiled.
@@ -75,21 +83,23 @@ def fill_in_the_blank(
     return Answers(found, {"scores": scores, "credit": earned})
 
 
-def diagnosis(
-    levels: dict[str, np.ndarray], factors: np.ndarray | None, questions: Questions
-) -> Answers:
-    """From the blame for `questions.spoiled`. The factor is that of the most blamed item."""
+def total_blame(levels: dict[str, np.ndarray], questions: Questions) -> np.ndarray:
+    """[spoiled outfits, slots], with NaN in empty ones."""
+    return np.where(questions.spoiled >= 0, np.sum(list(levels.values()), 0), np.nan)
+
+
+def diagnosis(total: np.ndarray, factors: np.ndarray | None, questions: Questions) -> Answers:
+    """From the `total_blame`, and the factor named for each outfit's most blamed item."""
     worn, clusters = questions.spoiled >= 0, questions.clusters["diagnosis"]
-    total = np.where(worn, np.sum(list(levels.values()), 0), np.nan)
     right = questions.spoiled == questions.culprits[:, None]
     earned = metrics.credit(total, worn, right)
     found = {"culprit": metrics.mean(earned, (right.sum(1) / worn.sum(1)).mean(), clusters)}
     details = {"blame": total, "credit": earned}
-    if factors is not None and factors.flat[0]:
-        named = details["named_factor"] = factors[np.arange(len(total)), np.nanargmax(total, 1)]
+    if factors is not None:
+        details["named_factor"] = factors
         truth = np.array([question.factor for question in questions.records["diagnosis"]])
         majority = np.unique(truth, return_counts=True)[1].max() / len(truth)
-        found["factor"] = metrics.mean(named == truth, majority, clusters)
+        found["factor"] = metrics.mean(factors == truth, majority, clusters)
     return Answers(found, details)
 
 

@@ -13,11 +13,11 @@ from data_builders.messages import note
 from data_builders.prepared import Prepared, find_prepared
 from neural_stylist_jax.data import attributes, loading, views
 from neural_stylist_jax.data.dataset import Dataset
-from neural_stylist_jax.inference.scoring import Embedded, Encoded
+from neural_stylist_jax.inference.scoring import Encoded
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
 
-__all__ = ["embed_items", "open_data"]
+__all__ = ["encode_items", "open_data"]
 
 
 def open_data(
@@ -70,15 +70,15 @@ def _own(run: Run, places: Places, options: dict[str, Any]) -> Prepared:
     return prepared
 
 
-def embed_items(
+def encode_items(
     run: Run,
     dataset: Dataset,
     needed: np.ndarray,
     places: Places,
     type_map: Mapping[str, str] | None = None,
     restage: str = "",
-) -> Embedded:
-    """The data set's items as the run sees them. Only the `needed` are encoded."""
+) -> Encoded:
+    """The data set's items, for the run to embed. Only the `needed` are encoded."""
     renamed = {type_name(old): type_name(new) for old, new in (type_map or {}).items()}
     present = dict.fromkeys(item.type for item in dataset.items)
     for name in renamed:
@@ -99,4 +99,4 @@ def embed_items(
         photos = [views.restaged(photo, restage, "test") for photo in photos]
     rows = loading.encode_items(photos, needed, len(types), run.encoder, places.cache)
     positions = attributes.positions(run.manifest.attributes, dataset.cells(range(len(types))))
-    return run.embed(Encoded(rows, types, positions), needed)
+    return Encoded(rows, types, positions)

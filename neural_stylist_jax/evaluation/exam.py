@@ -14,11 +14,13 @@ from neural_stylist_jax.data import restaging
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.answers import Answers
-from neural_stylist_jax.evaluation.data import embed_items, open_data
+from neural_stylist_jax.evaluation.data import encode_items, open_data
 from neural_stylist_jax.evaluation.metrics import Metric
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
+from neural_stylist_jax.explaining.causes import Suspects
+from neural_stylist_jax.explaining.looks import Subjects
 from neural_stylist_jax.inference import blame
-from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.inference.scoring import Embedded, Encoded
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import READING_ITEMS, Places
 from neural_stylist_jax.runs.run import Run, photo_keys
@@ -79,7 +81,8 @@ class Exam:
         needed = asked.items
         if self.retrieval:  # The split's own items come first in a pool.
             needed = np.concatenate([needed, np.setdiff1d(data.positives("train"), [-1, *needed])])
-        items = embed_items(run, data, needed, self.places, self.type_map, self.restage)
+        encoded = encode_items(run, data, needed, self.places, self.type_map, self.restage)
+        items = run.embed(encoded, needed)
         found = {}
         if len(asked.outfits):
             found["compatibility"] = answers.compatibility(scorer, items, asked, self.aspect)
@@ -92,7 +95,7 @@ class Exam:
                 found["fitb"].metrics.update(ranked.metrics)
                 found["fitb"].details.update(ranked.details)
         if len(asked.spoiled):
-            found["diagnosis"] = self._diagnoses(run, sheet, items)
+            found["diagnosis"] = self._diagnoses(run, sheet, encoded, items)
         return found
 
     def _check(self, run: Run) -> None:
@@ -106,17 +109,28 @@ class Exam:
         if self.questions and (self.question_seed is not None or self.negatives != "all"):
             raise InputError("--questions are fixed: leave out --question_seed and --negatives")
 
-    def _diagnoses(self, run: Run, sheet: Sheet, items: Embedded) -> Answers:
+    def _diagnoses(self, run: Run, sheet: Sheet, encoded: Encoded, items: Embedded) -> Answers:
         data, asked = sheet
         groups = run.manifest.group_numbers(data.items[n].group for n in asked.spoiled[:, 0])
         blame_by = functools.partial(
             blame.blame, run.scorer, run.stand_ins, items, asked.spoiled, groups, rule=self.rule
         )
-        levels, factors = blame_by(self.aspect), None
-        if self.aspect == "overall" and all(q.factor for q in asked.records["diagnosis"]):
+        levels = blame_by(self.aspect)
+        total = answers.total_blame(levels, asked)
+        if self.aspect != "overall" or not all(q.factor for q in asked.records["diagnosis"]):
+            return answers.diagnosis(total, None, asked)
+        most_blamed = np.arange(len(total)), np.nanargmax(total, 1)
+        if not run.alternatives:  # Format 1.
             by_color = blame_by("color") if "color" in run.scorer.calibration else None
-            factors = blame.factors(levels, by_color)
-        return answers.diagnosis(levels, factors, asked)
+            factors = blame.factors(levels, by_color)[most_blamed]
+            return answers.diagnosis(total, factors if factors[0] else None, asked)
+        worst = asked.spoiled[most_blamed]
+        titles = [data.items[n].title for n in worst]
+        subjects = Subjects(encoded.rows.subset(worst), encoded.types[worst], titles)
+        looks = run.alternatives.describer(subjects)
+        suspects = Suspects(asked.spoiled, most_blamed[1], looks, groups)
+        causes = run.alternatives.causes(run.scorer, items, suspects, self.aspect)
+        return answers.diagnosis(total, np.array([cause.factor for cause in causes]), asked)
 
 
 def metrics_of(found: Mapping[str, Answers]) -> dict[str, Metric]:

@@ -22,6 +22,7 @@ __all__ = ["FACTORS", "RULES", "blame", "factors", "integrated", "pair_blame"]
 _POINTS = 8  # Gradients for each item.
 _PAIR_TRIALS = 170  # Outfits scored for pair blame: a long outfit tries fewer stand-ins a pair.
 RULES = ("integrated", "printed")
+# For runs of format 1, which keep no items to test a cause with.
 # The paper reads depth as colour first and style last. `sketches` puts print in between.
 FACTORS = {
     "level1": "color",

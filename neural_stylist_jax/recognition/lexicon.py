@@ -1,6 +1,6 @@
 """The words that a photo is matched against. A run stores their vectors, with the words."""
 
-__all__ = ["COLORS", "GARMENTS", "OTHER_THINGS", "STAPLES"]
+__all__ = ["COLORS", "GARMENTS", "METALS", "OTHER_THINGS", "PLAIN", "PRINTS", "STAPLES"]
 
 
 def _listed(text: str) -> tuple[str, ...]:
@@ -51,7 +51,19 @@ COLORS = {
     "gold": (200, 168, 108),
     "silver": (190, 190, 192),
 }
-# Each of these is paired with each colour to find its vector.
+METALS = ("gold", "silver")  # A palette cannot tell them from cloth.
+PLAIN = "plain"
+# Each print's name, and the words for it in titles.
+PRINTS = {
+    PLAIN: _listed("plain, solid"),
+    "striped": _listed("striped, stripe, stripes, pinstripe"),
+    "dotted": _listed("dotted, dot, dots, polka, spotted"),
+    "checked": _listed("checked, check, checkered, plaid, tartan, gingham, houndstooth"),
+    "floral": _listed("floral, flower, flowers, flowered"),
+    "animal-print": _listed("leopard, zebra, snake, animal"),
+    "patterned": _listed("patterned, pattern, printed, print, geometric, paisley"),
+}
+# Each of these is paired with each colour and print to find its vector.
 STAPLES = _listed(
     "t-shirt, shirt, sweater, jacket, trousers, skirt, dress, shoes, handbag, hat, earrings"
 )

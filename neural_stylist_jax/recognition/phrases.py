@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from data_builders.images import digest
 from neural_stylist_jax.backbones.text import TextEncoder
@@ -13,7 +14,9 @@ from neural_stylist_jax.data.cache import Cache
 from neural_stylist_jax.inference.batching import in_chunks
 from neural_stylist_jax.recognition import lexicon
 
-__all__ = ["Matches", "Phrases", "Words", "encode_lexicon"]
+__all__ = ["SHARPNESS", "Matches", "Phrases", "Words", "encode_lexicon"]
+
+SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -34,6 +37,13 @@ class Words(NamedTuple):
     def names(self) -> np.ndarray:
         return np.array(self.text.tobytes().decode().split("\n"))
 
+    def cosines(self, features: np.ndarray) -> np.ndarray:
+        """[photos, names]. The last level shares the text tower's space."""
+        return _unit(features[:, -WIDTH:]) @ self.vectors.T
+
+    def chances(self, features: np.ndarray) -> np.ndarray:
+        return softmax(SHARPNESS * self.cosines(features), axis=1)
+
 
 class Matches(NamedTuple):
     """The cosines of some photos with each kind of phrase: [photos, names]."""
@@ -52,10 +62,11 @@ class Phrases(NamedTuple):
     garments: Words
     colors: Words
     other_things: Words
+    prints: Words | None = None
 
     def match(self, features: np.ndarray) -> Matches:
-        photos = _unit(features[:, -WIDTH:])  # The last level shares the text tower's space.
-        return Matches(*(photos @ words.vectors.T for words in self))
+        kinds = self.garments, self.colors, self.other_things
+        return Matches(*(words.cosines(features) for words in kinds))
 
 
 def _vectors(encoder: TextEncoder, subjects: Sequence[str], cache: Cache | None) -> np.ndarray:
@@ -74,10 +85,15 @@ def encode_lexicon(encoder: TextEncoder, cache_dir: Path | None) -> Phrases:
     recipe, row = f"{encoder.source} {encoder.tower.dtype}", np.dtype([("vector", "f4", WIDTH)])
     cache = Cache(cache_dir / "phrases", recipe, row) if cache_dir else None
     garments = [name for family in lexicon.GARMENTS.values() for name in family]
-    colored = [f"a {color} {staple}" for color in lexicon.COLORS for staple in lexicon.STAPLES]
-    by_color = _vectors(encoder, colored, cache).reshape(len(lexicon.COLORS), -1, WIDTH)
+
+    def adjectives(names: Sequence[str]) -> Words:
+        subjects = [f"a {name} {staple}" for name in names for staple in lexicon.STAPLES]
+        vectors = _vectors(encoder, subjects, cache).reshape(len(names), -1, WIDTH)
+        return Words.of(names, vectors.mean(1))
+
     return Phrases(
         Words.of(garments, _vectors(encoder, [f"a {name}" for name in garments], cache)),
-        Words.of(list(lexicon.COLORS), by_color.mean(1)),
+        adjectives(list(lexicon.COLORS)),
         Words.of(lexicon.OTHER_THINGS, _vectors(encoder, lexicon.OTHER_THINGS, cache)),
+        adjectives(list(lexicon.PRINTS)),
     )

@@ -34,10 +34,10 @@ class Sighting(NamedTuple):
 
 
 def palette_colors(rows: np.ndarray) -> np.ndarray:
-    """The name of each palette's main colour. A palette cannot tell metal from cloth."""
+    """The name of each palette's main colour."""
     from scipy import spatial  # Slow to import, and only `describe` needs it.
 
-    names = np.array([name for name in lexicon.COLORS if name not in ("gold", "silver")])
+    names = np.array([name for name in lexicon.COLORS if name not in lexicon.METALS])
     named = palettes.cone(np.array([lexicon.COLORS[name] for name in names]) / 255)
     nearest = spatial.KDTree(named).query(palettes.cone(palettes.to_rgb(rows)))[1]
     shares = np.zeros((len(rows), len(names)))
@@ -91,7 +91,8 @@ class Recognizer(NamedTuple):
             "least_lead": self.least_lead,
         }
         if self.phrases:
-            tree["phrases"] = {name: x._asdict() for name, x in self.phrases._asdict().items()}
+            kinds = self.phrases._asdict().items()
+            tree["phrases"] = {name: words._asdict() for name, words in kinds if words}
         return tree
 
     def look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:

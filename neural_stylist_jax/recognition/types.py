@@ -7,18 +7,17 @@ from scipy.special import softmax
 
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.recognition import lexicon
-from neural_stylist_jax.recognition.phrases import Matches
+from neural_stylist_jax.recognition.phrases import SHARPNESS, Matches
 
 __all__ = ["TypeGuesser"]
 
-_SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
 _FAMILY_WEIGHT = 10  # A garment's family counts as so many items of that garment.
 _PENALTY = 0.065  # Of the probe, for each feature.
 _DOUBT = 1e-3  # Neither witness may rule a type out.
 
 
 def _garment_chances(matches: Matches) -> np.ndarray:
-    return softmax(_SHARPNESS * matches.garments, axis=1)
+    return softmax(SHARPNESS * matches.garments, axis=1)
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

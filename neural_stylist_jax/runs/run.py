@@ -14,6 +14,7 @@ from data_builders.messages import note
 from data_builders.paths import local_path
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.data.encoding import Encoder
+from neural_stylist_jax.explaining.causes import Alternatives
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.inference.scoring import Embedded, Encoded, Scorer
 from neural_stylist_jax.inference.stand_ins import StandIns
@@ -40,10 +41,11 @@ class Run:
     seen: np.ndarray  # The `photo_keys` of the training items.
     validation: dict[str, float]
     backbone: Any  # Its variables, or None where the manifest names them on the hub.
-    # Format 1 has none of these three.
+    # Format 1 has none of these four.
     recognizer: Recognizer | None
     seen_outfits: np.ndarray  # The `Dataset.key` of each training outfit.
     evidence: dict[str, Any]  # For each validation figure, its `Metric.details`; for AUC, `lead`.
+    alternatives: Alternatives | None
     local_weights: str = ""  # Where this machine has the weights that the manifest names.
 
     @classmethod
@@ -72,6 +74,7 @@ class Run:
             Recognizer.from_tree(stored["recognizer"]) if "recognizer" in stored else None,
             stored.get("seen_outfits", np.zeros(0, np.uint64)),
             jax.tree.map(lambda x: x.tolist(), stored.get("evidence", {})),
+            Alternatives.from_tree(stored["alternatives"]) if "alternatives" in stored else None,
         )
         return run._with_weights(str(weights)) if weights else run
 
@@ -104,6 +107,8 @@ class Run:
             tree["backbone"] = self.backbone
         if self.recognizer:
             tree["recognizer"] = self.recognizer.to_tree()
+        if self.alternatives:
+            tree["alternatives"] = self.alternatives.to_tree()
         storage.write_tree(folder / "model", tree)
 
     @functools.cached_property

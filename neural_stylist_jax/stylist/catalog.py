@@ -37,7 +37,8 @@ class Catalog(Clothes):
     ) -> "Catalog":
         """By default, all are on offer."""
         offered = np.full(len(clothes), True) if offered is None else offered
-        return cls(clothes.entries, clothes.embedded, clothes.palettes, offered, left_out or {})
+        parts = clothes.entries, clothes.embedded, clothes.palettes
+        return cls(*parts, offered, left_out or {}, looks=clothes.looks)
 
     def __add__(self, other: "Catalog") -> "Catalog":
         kept = [n for n, entry in enumerate(self.entries) if clean(entry.id) not in other.number]

@@ -90,6 +90,8 @@ class Clothes:
     entries: Sequence[Entry]
     embedded: Embedded
     palettes: np.ndarray
+    # See `explaining.looks`. A run of format 1 gives none.
+    looks: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -101,16 +103,19 @@ class Clothes:
     def take(self, numbers: Iterable[int]) -> "Clothes":
         index = np.fromiter(numbers, int)
         entries = [self.entries[n] for n in index]
-        return Clothes(entries, self.embedded.take(index), self.palettes[index])
+        looks = None if self.looks is None else self.looks[index]
+        return Clothes(entries, self.embedded.take(index), self.palettes[index], looks=looks)
 
     def without(self, slot: int) -> "Clothes":
         return self.take(n for n in range(len(self)) if n != slot)
 
     def joined(self, other: "Clothes") -> "Clothes":
+        known = [part.looks for part in (self, other) if part.looks is not None]
         return Clothes(
             [*self.entries, *other.entries],
             self.embedded.join(other.embedded),
             np.concatenate([self.palettes, other.palettes]),
+            looks=np.concatenate(known) if len(known) == 2 else None,
         )
 
     @functools.cached_property

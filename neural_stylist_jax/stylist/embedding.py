@@ -5,6 +5,7 @@ import numpy as np
 from data_builders.errors import InputError, unknown
 from neural_stylist_jax.data import attributes
 from neural_stylist_jax.data.cache import Rows
+from neural_stylist_jax.explaining.looks import Subjects
 from neural_stylist_jax.inference.scoring import Embedded, Encoded
 from neural_stylist_jax.recognition.recognizer import Sighting
 from neural_stylist_jax.runs.run import Run, photo_keys
@@ -27,7 +28,10 @@ def check_type(run: Run, name: str, where: str) -> None:
 def embedded(run: Run, entries: list[Entry], rows: Rows) -> Clothes:
     if not entries:
         blank = {name: x[:0] for name, x in run.stand_ins.embeddings.items()}
-        return Clothes([], Embedded(blank, np.zeros(0, np.int32)), np.zeros((0, 5, 5), np.float32))
+        items, palettes = Embedded(blank, np.zeros(0, np.int32)), np.zeros((0, 5, 5), np.float32)
+        return Clothes(
+            [], items, palettes, looks=run.alternatives.looks[:0] if run.alternatives else None
+        )
     familiarity = None
     if run.recognizer and run.familiarity:
         familiarity = run.familiarity(rows)
@@ -35,7 +39,10 @@ def embedded(run: Run, entries: list[Entry], rows: Rows) -> Clothes:
     types = run.manifest.type_numbers([entry.type for entry in entries])
     cells = [(entry.id, entry.columns) for entry in entries]
     encoded = Encoded(rows, types, attributes.positions(run.manifest.attributes, cells))
-    return Clothes(entries, run.embed(encoded, familiarity=familiarity), rows.take("palette"))
+    items = run.embed(encoded, familiarity=familiarity)
+    subjects = Subjects(rows, types, [entry.title for entry in entries])
+    looks = run.alternatives.describer(subjects) if run.alternatives else None
+    return Clothes(entries, items, rows.take("palette"), looks=looks)
 
 
 def _recognized(

@@ -1,6 +1,7 @@
 """Draws an outfit, its blame and its repair, after the paper's Figs. 8-18."""
 
 import io
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from data_builders import images
 from data_builders.errors import InputError
 from data_builders.paths import local_path
 from data_builders.tables import clean
-from neural_stylist_jax.inference.blame import FACTORS
+from neural_stylist_jax.models.base import LEVELS
 from neural_stylist_jax.stylist.clothes import Clothes, Entry
 from neural_stylist_jax.stylist.results import Diagnosis, Offer, Repair
 
@@ -38,11 +39,10 @@ def _row(
         show(axes, entry.read(), caption, color if entry.id in marked else "")
 
 
-def _bars(axes: Any, title: str, values: list[tuple[str, float]], mark: str) -> None:
-    """The bars whose names hold `mark` are red, or else the longest."""
+def _bars(axes: Any, title: str, values: list[tuple[str, float]]) -> None:
+    """The longest is red."""
     names, heights = zip(*values, strict=True)
-    marked = [mark in name for name in names] if mark else np.equal(heights, max(heights))
-    colors = np.where(marked, _RED, _GREY).tolist()
+    colors = np.where(np.equal(heights, max(heights)), _RED, _GREY).tolist()
     axes.barh(np.arange(len(names)), heights, color=colors, tick_label=names)
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set_title(title, loc="left", size=10)
@@ -61,14 +61,12 @@ def _charts(panel: Any, diagnosis: Diagnosis) -> None:
         for pair in diagnosis["pairs"][:6]
     ]
     by_level = [
-        (f"{name} ({FACTORS[name]})", blame)
-        for name, blame in worst["levels"].items()
-        if name in FACTORS and blame
+        (name, blame) for name, blame in worst["levels"].items() if name in LEVELS and blame
     ]
     charts = [
-        ("Blame by item", by_item, ""),
-        ("By pair", by_pair, ""),
-        (f"By level, for the {worst['type']}", by_level, f"({diagnosis['factor']})"),
+        ("Blame by item", by_item),
+        ("By pair", by_pair),
+        (f"By level, for the {worst['type']}", by_level),
     ]
     charts = [chart for chart in charts if len(chart[1]) > 1]
     for axes, chart in zip(panel.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
@@ -91,12 +89,15 @@ def draw(
     items: Clothes | None = None,
 ) -> None:
     """`items` holds what the repair added."""
-    heights = [2.7, 2.1, 2.7] if repair and repair["swaps"] else [2.7, 2.1]
+    heights = [3.0, 2.1, 2.7] if repair and repair["swaps"] else [3.0, 2.1]
     with rc_context({"text.parse_math": False}):  # A title may hold dollar signs.
         figure = Figure(figsize=(max(8.5, 1.3 * len(worn)), sum(heights)), layout="constrained")
         panels: Any = figure.subfigures(len(heights), height_ratios=heights)
         verdict = f"{diagnosis['level'].capitalize()}, score {diagnosis['score']:.2f}"
-        title, worst = f"{verdict}\n{diagnosis['reason']}", diagnosis["items"][0]["item_id"]
+        title, worst = (
+            f"{verdict}\n{textwrap.fill(diagnosis['reason'], 85)}",
+            diagnosis["items"][0]["item_id"],
+        )
         _row(panels[0], title, list(worn.entries), worn.types, {worst}, _RED)
         _charts(panels[1], diagnosis)
         if repair and repair["swaps"]:

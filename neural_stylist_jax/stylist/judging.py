@@ -2,20 +2,19 @@
 
 import collections
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from neural_stylist_jax.explaining.causes import Cause, Suspects
 from neural_stylist_jax.inference import blame, calibration
 from neural_stylist_jax.inference.stand_ins import Chosen
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.clothes import Clothes
+from neural_stylist_jax.stylist.reasons import Wording
 from neural_stylist_jax.stylist.results import BlamedItem, BlamedPair, Diagnosis, Score
 
 __all__ = ["Critic", "named_group"]
-
-_CAUSES = {"color": "colour", "print": "print or texture", "style": "style"}
 
 Blame = dict[str, np.ndarray]  # Each level's blame on each item.
 
@@ -67,17 +66,22 @@ class Critic(NamedTuple):
         scored = self.score(worn)
         levels, stand_ins = self._blame(worn)
         items = sorted(_blamed_items(worn, levels), key=lambda item: -item["blame"])
-        pairs = self._blamed_pairs(worn, stand_ins)
-        factor = self._factor(worn, levels, worn.find(items[0]["item_id"]))
+        worst = worn.find(items[0]["item_id"])
+        by_pair = blame.pair_blame(self.run.scorer, worn.embedded, stand_ins, self.aspect)
+        cause = self._cause(worn, worst)
+        wording = Wording(worn, self.run.alternatives.describer if self.run.alternatives else None)
         works = scored["level"] == self.run.manifest.grades[0]
         return {
             "score": scored["score"],
             "level": scored["level"],
             "probabilities": scored["probabilities"],
             "items": items,
-            "pairs": pairs,
-            "factor": factor,
-            "reason": _praise(items[0]) if works else _fault(items, pairs, factor),
+            "pairs": _blamed_pairs(worn, by_pair),
+            "factor": self._factor(worn, levels, worst, cause),
+            "cures": [cure.name for cure in cause.cures] if cause else [],
+            "reason": wording.praise(worst)
+            if works
+            else wording.fault(worst, by_pair[worst], cause),
         }
 
     def _blame(self, worn: Clothes) -> tuple[Blame, Chosen]:
@@ -88,18 +92,21 @@ class Critic(NamedTuple):
         levels = blame.integrated(scorer, worn.embedded, outfits, chosen, self.aspect)
         return {name: values[0] for name, values in levels.items()}, chosen
 
-    def _blamed_pairs(self, worn: Clothes, stand_ins: Chosen) -> list[BlamedPair]:
-        matrix = blame.pair_blame(self.run.scorer, worn.embedded, stand_ins, self.aspect)
-        slots = sorted(itertools.combinations(range(len(worn)), 2), key=lambda ij: -matrix[ij])
-        return [
-            {"items": [worn.entries[i].id, worn.entries[j].id], "blame": float(matrix[i, j])}
-            for i, j in slots
+    def _cause(self, worn: Clothes, slot: int) -> Cause | None:
+        if not self.run.alternatives or worn.looks is None:
+            return None
+        outfits, groups = np.arange(len(worn))[None], np.array([self.stand_in_group(worn)])
+        suspects = Suspects(outfits, np.array([slot]), worn.looks[[slot]], groups)
+        return self.run.alternatives.causes(self.run.scorer, worn.embedded, suspects, self.aspect)[
+            0
         ]
 
-    def _factor(self, worn: Clothes, levels: Blame, slot: int) -> str | None:
+    def _factor(self, worn: Clothes, levels: Blame, slot: int, cause: Cause | None) -> str | None:
         if self.aspect == "color":
             return "color"
-        by_color = None
+        if cause:
+            return cause.factor or None
+        by_color = None  # A run of format 1 keeps nothing to test with, and goes by the levels.
         if "color" in self.run.scorer.calibration:
             by_color, _ = Critic(self.run, "color")._blame(worn)
         return str(blame.factors(levels, by_color)[slot]) or None
@@ -113,13 +120,9 @@ def _blamed_items(worn: Clothes, levels: Blame) -> list[BlamedItem]:
     return items
 
 
-def _praise(worst: BlamedItem) -> str:
-    return f"This outfit works. Its weakest item is the {worst['type']}."
-
-
-def _fault(items: Sequence[BlamedItem], pairs: Sequence[BlamedPair], factor: str | None) -> str:
-    worst = items[0]
-    pair = next(pair["items"] for pair in pairs if worst["item_id"] in pair["items"])
-    partner = next(item for item in items[1:] if item["item_id"] in pair)
-    sentence = f"The weakest item is the {worst['type']}, above all next to the {partner['type']}."
-    return f"{sentence} The cause may be {_CAUSES[factor]}." if factor else sentence
+def _blamed_pairs(worn: Clothes, matrix: np.ndarray) -> list[BlamedPair]:
+    slots = sorted(itertools.combinations(range(len(worn)), 2), key=lambda ij: -matrix[ij])
+    return [
+        {"items": [worn.entries[i].id, worn.entries[j].id], "blame": float(matrix[i, j])}
+        for i, j in slots
+    ]

@@ -71,11 +71,16 @@ class BlamedPair(TypedDict):
 
 
 class Diagnosis(_Graded):
-    """Items and pairs come worst first. `factor` is the worst item's likely fault."""
+    """Items and pairs come worst first.
+
+    `factor` is the trait of the worst item whose change helps most, if any does. `cures` are the
+    colours, prints or garments that it could best change to.
+    """
 
     items: list[BlamedItem]
     pairs: list[BlamedPair]
     factor: str | None
+    cures: list[str]
     reason: str
 
 

@@ -9,8 +9,10 @@ from data_builders.errors import InputError
 from data_builders.messages import note
 from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.core import Weights
+from neural_stylist_jax.explaining.causes import Alternatives
+from neural_stylist_jax.explaining.looks import Describer, Subjects
 from neural_stylist_jax.inference import stand_ins
-from neural_stylist_jax.inference.scoring import Encoded, Scorer
+from neural_stylist_jax.inference.scoring import Embedded, Encoded, Scorer
 from neural_stylist_jax.recognition.familiarity import Familiarity
 from neural_stylist_jax.recognition.phrases import Phrases, encode_lexicon
 from neural_stylist_jax.recognition.recognizer import Examples, Recognizer
@@ -24,7 +26,7 @@ from neural_stylist_jax.training.planning import Plan
 __all__ = ["finish", "lexicon_phrases"]
 
 _STAND_IN_POOL = 20_000  # Wearings to choose stand-ins from.
-_REFERENCES = 4096  # Training items to compare a new photo with.
+_REFERENCES = 4096  # Training items to compare a new photo with, and to try in its place.
 
 
 def lexicon_phrases(plan: Plan) -> Phrases | None:
@@ -54,8 +56,8 @@ def finish(
 ) -> Run:
     plan, manifest = data.plan, data.plan.manifest
     worn = np.random.default_rng(0).permutation(plan.dataset.worn)[:_STAND_IN_POOL]
-    needed = np.union1d(worn, plan.questions.items)
-    examples = np.concatenate([plan.sample[:_REFERENCES], data.view_rows[:_REFERENCES]])
+    needed = np.unique(np.concatenate([worn, plan.questions.items, plan.sample[:_REFERENCES]]))
+    examples = data.view_rows[:_REFERENCES]
     encoded = data.encoded(best.variables("backbone"), np.union1d(needed, examples))
 
     scorer = Scorer(manifest.network, best.variables("network"), {})
@@ -87,6 +89,20 @@ def finish(
         recognizer=recognizer,
         seen_outfits=seen_outfits,
         evidence=evidence,
+        alternatives=_alternatives(plan, recognizer, encoded, items, groups),
+    )
+
+
+def _alternatives(
+    plan: Plan, recognizer: Recognizer, encoded: Encoded, items: Embedded, groups: np.ndarray
+) -> Alternatives:
+    kept = plan.sample[:_REFERENCES]
+    titles = [plan.dataset.items[n].title for n in kept]
+    subjects = Subjects(encoded.rows.subset(kept), encoded.types[kept], titles)
+    describer = Describer.fit(recognizer, subjects, plan.manifest.spec.widths[-1])
+    embeddings = {name: x[kept].astype(np.float16) for name, x in items.embeddings.items()}
+    return Alternatives(
+        describer, Embedded(embeddings, subjects.types), groups[kept], describer(subjects)
     )
 
 

@@ -1,0 +1,1 @@
+"""Why an item is at fault: which one change to it would help."""
