@@ -1,5 +1,6 @@
 """What the stylist is given: folders, tables, filters, and photos and ids in Python."""
 
+import dataclasses
 import io
 import shutil
 import tempfile
@@ -173,3 +174,24 @@ def test_a_shopify_draft_is_not_offered(stylist, pair, tmp_path, capsys):
     write_csv(tmp_path / "export.csv", [("Handle", "Type", "Status", "Image Src"), *rows])
     assert stylist.index(tmp_path / "export.csv").offered.tolist() == [True, False]
     assert "1 of its products are not published" in capsys.readouterr().err
+
+
+def test_where_takes_ranges_of_numbers(items):
+    def offered(prices, *wanted):
+        some = items.subset(range(len(prices)))
+        entries = [
+            e._replace(columns={"price": x}) for e, x in zip(some.entries, prices, strict=True)
+        ]
+        priced = dataclasses.replace(some, entries=entries)
+        return [x for x, on in zip(prices, priced.where(price=wanted).offered, strict=True) if on]
+
+    prices = ["9.99", "$20", "50.00", "1,299.00", "", "on request", "36-38", "37"]
+    for text in ("20..50", "20 - 50", "$20..$50"):
+        assert offered(prices, text) == ["$20", "50.00", "37"]
+    assert offered(prices, "..20") == offered(prices, "<=20") == ["9.99", "$20"]
+    assert offered(prices, "<20", ">50") == ["9.99", "1,299.00"]
+    assert offered(prices, "36-38") == ["36-38"]
+    with pytest.raises(InputError, match="no item has price '2000..'"):
+        offered(prices, "2000..")
+    with pytest.raises(InputError, match="'1.299' is not clearly a number"):
+        offered(["9,50", "1.299"], "<100")

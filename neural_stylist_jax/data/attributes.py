@@ -5,27 +5,21 @@ a position in between, so a column of few numbers, such as sizes, acts as one of
 """
 
 import collections
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from data_builders.errors import InputError
+from neural_stylist_jax.data.numerals import has_decimal_commas, is_numeral, number
 
-__all__ = ["Attribute", "fit", "number", "positions"]
+__all__ = ["Attribute", "fit", "positions"]
 
 _KNOTS = 16  # A column with more distinct numbers keeps only so many quantiles.
 _CATEGORIES = 512  # The commonest are kept.
 _LEAST = 2  # Training items that share a category. With one, it would only name that item.
 _UNKNOWN = -1.0
 _BLANKS = ("", "-", "n/a", "nan", "null")
-_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
-_DECIMAL_COMMA = re.compile(r"[-+]?((\d+|\d{1,3}(\.\d{3})+),\d{1,2}|0,\d+|\d+,\d{4,})")
-_THOUSANDS_COMMAS = re.compile(r"[-+]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
-_THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-_NUMERAL = re.compile(rf"{_PLAIN.pattern}|[-+]?\d+(,\d+|([.,]\d{{3}})+([.,]\d+)?)")
 
 Cells = Sequence[tuple[str, Mapping[str, str]]]  # Each item's id, and its cells by column.
 
@@ -56,32 +50,9 @@ def _text(row: Mapping[str, str], column: str) -> str:
     return "" if text in _BLANKS else text
 
 
-def _bare(text: str) -> str:
-    """Without spaces and currency signs."""
-    return "".join(c for c in text if unicodedata.category(c) not in ("Sc", "Zs"))
-
-
-def number(text: str, among_commas: bool = False) -> float | None:
-    """As people type one, with a currency's sign or a decimal comma. None if that is unclear.
-
-    >>> [number(text) for text in ("29,99 €", "$1,299.00", "1.299,5", "1.299", "-3")]
-    [29.99, 1299.0, 1299.5, 1.299, -3.0]
-    >>> number("1,299"), number("1.299 €"), number("1.299", among_commas=True), number("XL")
-    (None, None, None, None)
-    """
-    digits = _bare(text)
-    if _DECIMAL_COMMA.fullmatch(digits):
-        return float(digits.replace(".", "").replace(",", "."))
-    if _THOUSANDS_COMMAS.fullmatch(digits):
-        return float(digits.replace(",", ""))
-    if _THOUSANDS_POINT.fullmatch(digits) and (among_commas or digits != text):
-        return None
-    return float(digits) if _PLAIN.fullmatch(digits) else None
-
-
 def _numbers(column: str, texts: Sequence[tuple[str, str]]) -> list[float]:
     """Of each item's text, with NaN for a blank."""
-    among_commas = any(_DECIMAL_COMMA.fullmatch(_bare(text)) for _, text in texts)
+    among_commas = has_decimal_commas(text for _, text in texts)
     found = []
     for item, text in texts:
         value = number(text, among_commas) if text else np.nan
@@ -102,7 +73,7 @@ def fit(column: str, cells: Cells) -> Attribute:
     if not texts:
         raise InputError(f"--features: no training item has a value in the column {column!r}")
     distinct = {text for _, text in texts}
-    numerals = sum(bool(_NUMERAL.fullmatch(_bare(text))) for text in distinct)
+    numerals = sum(map(is_numeral, distinct))
     # A few numbers among words, as with sizes, are categories too.
     if numerals == len(distinct) or numerals > max(_KNOTS, len(distinct) / 2):
         values = _numbers(column, texts)

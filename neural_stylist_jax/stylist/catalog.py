@@ -13,6 +13,7 @@ import numpy as np
 from data_builders.errors import InputError, unknown
 from data_builders.messages import note, some
 from data_builders.tables import clean, column_name
+from neural_stylist_jax.stylist import ranges
 from neural_stylist_jax.stylist.clothes import Clothes, Id
 
 __all__ = ["Catalog", "Shelf"]
@@ -100,7 +101,7 @@ class Catalog(Clothes):
     def where(self, /, **wanted: Any) -> "Catalog":
         """Offers only owned items and those with the value, or one of the values, in each column.
 
-        It is an error if no item has them.
+        A value may be a range, as "20..50" or "<100". It is an error if no item has them.
         """
         matching = np.full(len(self), True)
         for name, values in wanted.items():
@@ -111,13 +112,19 @@ class Catalog(Clothes):
         return self.offering(matching | self.owned)
 
     def _having(self, column: str, values: Iterable[Any]) -> np.ndarray:
-        cells, allowed = self.columns[column], [clean(value).casefold() for value in values]
-        found = np.isin(cells, allowed)
-        matched = set(cells[found])
-        absent = [value for value in allowed if value not in matched]
+        cells = self.columns[column]
+        distinct = set(cells)
+        matched, absent = set[str](), []
+        for value in (clean(value).casefold() for value in values):
+            # A cell's own text wins, since a size may be 36-38.
+            fitting = {value} if value in distinct else ranges.within(column, value, distinct)
+            matched |= fitting
+            if not fitting:
+                absent.append(value)
+        found = np.array([cell in matched for cell in cells], bool)
         if matched and not absent:
             return found
-        present = sorted(set(cells) - {""})
+        present = sorted(distinct - {""})
         near = [x for value in absent[:5] for x in difflib.get_close_matches(value, present[:5000])]
         hint = f"Near: {some(near)}" if near else f"Its values: {some(present)}"
         problem = f"no item has {column} {some(list(map(repr, absent)))}. {hint}."
