@@ -3,7 +3,8 @@
 python -m experiments.causes --workdir=RUN --items=items.csv --questions=causes.jsonl
 
 A line is {"items": [...], "culprit": ID, "cause": "color" or "garment"}. The figures are over the
-intruders that were found, and `print` and `style` both count as the garment.
+intruders that were found, and `print` and `style` both count as the garment. On two cores, 1,266
+outfits of encoded items take half a minute a run. docs/results.md has the figures.
 """
 
 import json
@@ -31,7 +32,7 @@ def _figures(stylist: Stylist, questions: list[dict[str, Any]]) -> list[float]:
         diagnosis = stylist.diagnose(question["items"], items)
         if diagnosis["items"][0]["item_id"] == question["culprit"]:
             named[question["cause"]].append(_CAUSES[diagnosis["factor"]])
-    right = [answers.count(cause) / len(answers) for cause, answers in named.items()]
+    right = [answers.count(cause) / max(len(answers), 1) for cause, answers in named.items()]
     found = [*named["color"], *named["garment"]]
     return [
         len(found) / len(questions),

@@ -114,3 +114,22 @@ class Margin:
 def test_an_objects_digest_follows_the_values_that_it_holds(make):
     first, same, other = (provenance.of_object(make(x)) for x in (0.1, 0.1, 0.5))
     assert first == same != other
+
+
+def test_odd_containers_give_one_digest():
+    class Settings(dict):
+        __getattr__ = dict.__getitem__
+
+    def digest(order):
+        registry = set()
+        term = in_script(
+            "lambda o, b: (S.a, D, R, A)",
+            S=Settings(a=1),
+            D={key: len(key) for key in order},
+            R=registry,
+            A=np.array([object(), "x"]),
+        )
+        registry.add(term)
+        return provenance.of_object(term)
+
+    assert digest(["top", "shoes"]) == digest(["shoes", "top"]) != digest(["top"])

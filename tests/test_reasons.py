@@ -12,6 +12,7 @@ from fastapi.testclient import TestClient
 
 from data_builders import drawing
 from neural_stylist_jax import Config, Stylist, train
+from neural_stylist_jax.explaining import title_traits
 from neural_stylist_jax.explaining.causes import Cause, Cure
 from neural_stylist_jax.service.app import make_app
 from neural_stylist_jax.stylist.reasons import Wording
@@ -53,9 +54,9 @@ def spoiled(odd, usual):
 @pytest.mark.parametrize(
     ("trait", "odd", "usual", "cure", "words"),
     [
-        ("color", "yellow", "green", "green", "yellow .* the colour: a similar .* in green"),
-        ("print", "striped", "dotted", "dotted", "red striped .* the print: a dotted .* in"),
-        ("style", "casual", "formal", "blazer", "red tee.* kind of garment: a blazer in this"),
+        ("color", "yellow", "green", "green", "yellow .* the colour: a .* in green"),
+        ("print", "striped", "dotted", "dotted", "red striped .* the print: a dotted top"),
+        ("style", "casual", "formal", "blazer", "red tee.* kind of garment: a blazer"),
     ],
 )
 def test_the_reason_names_the_item_the_cause_and_the_cure(
@@ -81,7 +82,7 @@ def test_without_titles_a_colour_is_still_named_also_over_http(places, tmp_path)
     reply = client.post("/api/diagnose", json={"outfit": KINDS, "uploads": uploads}).json()
     assert (reply["factor"], reply["cures"][0]) == ("color", "green")
     assert reply["reason"] == stylist.diagnose(outfit)["reason"]
-    assert "the yellow top" in reply["reason"] and "a similar top in green" in reply["reason"]
+    assert "the yellow top" in reply["reason"] and "a top in green" in reply["reason"]
 
 
 @pytest.mark.parametrize(
@@ -92,18 +93,23 @@ def test_without_titles_a_colour_is_still_named_also_over_http(places, tmp_path)
         (
             [0, -1, -2],
             Cause("", []),
-            ". No one change of colour, print or kind of garment stands out.",
+            ". No single change to it stands out.",
         ),
-        ([0, 1, 1], Cause("print", []), ". It is the print."),
+        (
+            [0, 1, 1],
+            Cause("style", [Cure("skirt", True, False)]),
+            ". It is the kind of garment: a skirt would work.",
+        ),
+        ([0, 1, 1], Cause("print", []), ". It may be the print."),
         (
             [0, 1, 3],
-            Cause("style", [Cure("overall", False), Cure("shorts", False)]),
+            Cause("style", [Cure("overall", False, True), Cure("shorts", False, True)]),
             ", mostly against the red bag. It is the kind of garment: an overall or shorts in this"
             " colour would do better.",
         ),
         (
             [0, 1, 1],
-            Cause("color", [Cure("red", False), Cure("black", True)]),
+            Cause("color", [Cure("red", False, False), Cure("black", True, True)]),
             ". It is the colour: similar jeans in black would work.",
         ),
     ],
@@ -114,3 +120,12 @@ def test_the_sentence_claims_no_more_than_the_tests_showed(items, blame, cause, 
     entries = [entry._replace(title=title, type=title.split()[1]) for entry, title in named]
     wording = Wording(dataclasses.replace(worn, entries=entries), None)
     assert wording.fault(0, np.array(blame), cause) == f"The weak point is the navy jeans{ending}"
+
+
+def test_titles_give_garments_and_not_their_colours_or_fabrics():
+    titles = ["Linen Shirt - Black", "Camiseta de lino", "Cosy Jumper"] * 3
+    titles += ["Wide Jeans - Black", "Falda de lino", "Culottes"] * 3
+    names = title_traits.garment_names(titles, np.arange(18) // 9)
+    assert names == ["culottes", "jeans", "jumper", "shirt"]
+    assert title_traits.garment_in(titles[0], names) == "shirt"
+    assert title_traits.print_in("Solid gold striped top", ["plain", "striped"]) == "striped"

@@ -24,6 +24,7 @@ _WITNESSES = 2  # Items that a cure rests on, at least.
 class Cure(NamedTuple):
     name: str  # Of a colour, a print or a garment.
     works: bool  # Whether the outfit then gets the best grade, not just a better score.
+    alike: bool  # Whether its items keep the garment, if the colour changes, or else the colour.
 
 
 class Cause(NamedTuple):
@@ -83,7 +84,8 @@ class Alternatives(NamedTuple):
         causes = [Cause("", [])] * len(suspects.slots)
         for outcome in sorted(outcomes, key=lambda outcome: outcome.gain):  # The best comes last.
             if np.quantile(outcome.gains, 1 - _HELPFUL) >= _LEAST_GAIN:
-                causes[outcome.trial.outfit] = Cause(outcome.trial.trait, self._cures(outcome))
+                n = outcome.trial.outfit
+                causes[n] = Cause(outcome.trial.trait, self._cures(outcome, suspects.looks[[n]]))
         return causes
 
     def _trials(
@@ -129,17 +131,21 @@ class Alternatives(NamedTuple):
         chances = np.split(calibration.probabilities(logits[count:], matrix), ends)
         return list(map(_Outcome, trials, gains, chances))
 
-    def _cures(self, outcome: _Outcome) -> list[Cure]:
+    def _cures(self, outcome: _Outcome, own: np.ndarray) -> list[Cure]:
         """The names among the substitutes that gain most, and no less than they do on average."""
         _, trait, substitutes, weights = outcome.trial
         named = self.describer.named(self.looks[substitutes], trait)
+        held = "style" if trait == "color" else "color"
+        own_name = self.describer.named(own, held)
+        keeps = (self.describer.named(self.looks[substitutes], held) == own_name) & (own_name != "")
         found = []
         for name in set(named.tolist()) - {""}:
             these = named == name
             gain = np.average(outcome.gains[these], weights=weights[these])
             if these.sum() >= _WITNESSES and gain >= max(outcome.gain, _LEAST_GAIN):
                 grade = np.average(outcome.chances[these], 0, weights[these]).argmax()
-                found.append((-gain, Cure(name, bool(grade == 0))))
+                alike = np.average(keeps[these], weights=weights[these]) >= 0.5
+                found.append((-gain, Cure(name, bool(grade == 0), bool(alike))))
         return [cure for _, cure in sorted(found)[:_CURES]]
 
     def to_tree(self) -> dict[str, Any]:

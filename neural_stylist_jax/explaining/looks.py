@@ -87,7 +87,7 @@ class Describer(NamedTuple):
             words = {"color": phrases.colors, "print": phrases.prints, "style": phrases.garments}
             by_garment = recognizer.guesser.by_garment
         else:
-            words = _probes(training.titles, photos)
+            words = _probes(training, photos)
         points = palettes.cone(np.array(list(lexicon.COLORS.values())) / 255)
         colors, unfitted = Words.of(list(lexicon.COLORS), points), np.zeros(0)
         named = cls(colors, mean, spread, words, by_garment, unfitted, unfitted)
@@ -104,6 +104,10 @@ class Describer(NamedTuple):
     def __call__(self, items: Subjects) -> np.ndarray:
         starts = range(0, len(items.types), _BLOCK)
         return np.concatenate([self._looks(items.block(start)) for start in starts])
+
+    @property
+    def has_tower(self) -> bool:
+        return self.by_garment is not None
 
     def named(self, looks: np.ndarray, trait: str) -> np.ndarray:
         """Each item's likeliest name, or the empty text."""
@@ -147,8 +151,12 @@ def _shares(weights: np.ndarray) -> np.ndarray:
     return weights / np.maximum(weights.sum(1, keepdims=True), 1e-30)
 
 
-def _probes(titles: Sequence[str], photos: np.ndarray) -> dict[str, Words]:
-    names = {"print": list(lexicon.PRINTS), "style": title_traits.garment_names(titles)}
+def _probes(training: Subjects, photos: np.ndarray) -> dict[str, Words]:
+    titles = training.titles
+    names = {
+        "print": list(lexicon.PRINTS),
+        "style": title_traits.garment_names(titles, training.types),
+    }
     return {t: title_traits.fit(read, names[t], titles, photos) for t, read in _READERS.items()}
 
 

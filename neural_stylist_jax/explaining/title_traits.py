@@ -13,6 +13,8 @@ from neural_stylist_jax.recognition.phrases import Words
 __all__ = ["Reader", "chances", "fit", "garment_in", "garment_names", "print_in"]
 
 _GARMENTS = 64  # The commonest are kept.
+_LEAST_TITLES = 3  # That have a garment's word.
+_ONE_TYPE = 0.8  # The share of those that are of one type.
 _PENALTY = 0.1  # Of the probe, for each feature.
 _SHARPNESS = 10  # Turns the probe's estimates, near 0 or 1, into chances.
 
@@ -23,7 +25,8 @@ Reader = Callable[[str, Sequence[str]], str]
 def print_in(title: str, names: Sequence[str]) -> str:
     """A title that names no print is of a plain item."""
     words = set(split_words(title))
-    named = (name for name in names if words.intersection(lexicon.PRINTS.get(name, ())))
+    patterns = (name for name in names if name != lexicon.PLAIN)
+    named = (name for name in patterns if words.intersection(lexicon.PRINTS.get(name, ())))
     return next(named, lexicon.PLAIN if words else "")
 
 
@@ -31,11 +34,28 @@ def garment_in(title: str, names: Sequence[str]) -> str:
     return next((word for word in reversed(split_words(title)) if word in names), "")
 
 
-def garment_names(titles: Sequence[str]) -> list[str]:
-    """Titles mostly end in the garment. One name that fits no title stands in where none does."""
-    ends = collections.Counter(word for title in titles for word in split_words(title)[-1:])
-    shared = [word for word, count in ends.most_common(_GARMENTS) if count > 1 and word.isalpha()]
-    return sorted(shared) or ["?"]
+def garment_names(titles: Sequence[str], types: np.ndarray) -> list[str]:
+    """The words that are a known garment or end a title, and that keep to one type.
+
+    A colour or a fabric may end a title too, but it goes with every type.
+    """
+    known = {split_words(name)[-1] for family in lexicon.GARMENTS.values() for name in family}
+    by_type = collections.defaultdict(list)
+    for title, kind in zip(titles, types.tolist(), strict=True):
+        words = split_words(title)
+        for word in {*known.intersection(words), *words[-1:]}:
+            by_type[word].append(kind)
+    adjectives = {*lexicon.COLORS, *(word for words in lexicon.PRINTS.values() for word in words)}
+    found = [
+        word
+        for word, kinds in sorted(by_type.items(), key=lambda pair: (-len(pair[1]), pair[0]))
+        if word.isalpha() and word not in adjectives and _is_typical(kinds)
+    ]
+    return sorted(found[:_GARMENTS]) or ["?"]  # That fits no title, and a run can store it.
+
+
+def _is_typical(kinds: list[int]) -> bool:
+    return len(kinds) >= _LEAST_TITLES and np.bincount(kinds).max() >= _ONE_TYPE * len(kinds)
 
 
 def _one_hot(read: Reader, titles: Sequence[str], names: Sequence[str]) -> np.ndarray:

@@ -23,7 +23,7 @@ from neural_stylist_jax.runs.user_modules import add_module, is_ours, is_users
 
 __all__ = ["of_object", "user_code", "versions"]
 
-_PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, enum.Enum, np.dtype)
+_PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, np.dtype)
 
 
 def versions() -> dict[str, str]:
@@ -39,7 +39,8 @@ def user_code(used: Iterable[Any]) -> dict[str, str]:
     for thing in used:
         home = _home(thing)
         if isinstance(thing, functools.partial) or _in_script(thing):
-            found[_name(getattr(thing, "func", thing))] = _Walk(found).digest(thing)
+            function = thing.func if isinstance(thing, functools.partial) else thing
+            found[_name(function)] = _Walk(found).digest(thing)
         elif home and home.__spec__ and not is_ours(home.__spec__):
             add_module(home.__spec__, found)
     return dict(sorted(found.items()))
@@ -55,9 +56,9 @@ def of_object(thing: Any) -> str:
 class _Walk:
     """Over all that an object was made from. The user's modules on the way go into `modules`."""
 
-    def __init__(self, modules: dict[str, str]):
+    def __init__(self, modules: dict[str, str], seen: dict[int, Any] | None = None):
         self.modules = modules
-        self.seen: dict[int, Any] = {}  # It holds each object, so that no id is used twice.
+        self.seen = dict(seen or {})  # It holds each object, so that no id is used twice.
 
     def digest(self, thing: Any) -> str:
         return digest("\n".join(self._lines(thing)).encode())
@@ -65,9 +66,9 @@ class _Walk:
     def _lines(self, thing: Any) -> Iterator[str]:
         if thing is None or isinstance(thing, _PLAIN):
             yield repr(thing)
-        elif isinstance(thing, set | frozenset):
-            yield from sorted(_Walk(self.modules).digest(member) for member in thing)
-        elif isinstance(thing, np.ndarray | np.generic | jax.Array):
+        elif isinstance(thing, enum.Enum):
+            yield f"{_name(thing)}.{thing.name}"
+        elif _is_numeric_array(thing):
             yield _of_array(thing)
         elif id(thing) not in self.seen:
             self.seen[id(thing)] = thing
@@ -75,25 +76,40 @@ class _Walk:
             home = _home(thing)
             if home and not _in_script(thing) and home.__spec__ and is_users(home.__spec__):
                 add_module(home.__spec__, self.modules)
-            for part in _parts(thing):
-                yield from self._lines(part)
+            if isinstance(thing, set | frozenset | dict | FrozenDict):
+                yield from self._in_any_order(thing)
+            else:
+                for part in _parts(thing):
+                    yield from self._lines(part)
+
+    def _in_any_order(self, container: Any) -> list[str]:
+        """A set's order differs by process, and so does that of a dictionary made from one."""
+        members = container if isinstance(container, set | frozenset) else container.items()
+        return sorted(_Walk(self.modules, self.seen).digest(member) for member in members)
+
+
+def _is_numeric_array(thing: Any) -> bool:
+    if isinstance(thing, np.ndarray):
+        return not thing.dtype.hasobject
+    return isinstance(thing, np.generic | jax.Array)
 
 
 def _of_array(array: Any) -> str:
     if isinstance(array, jax.Array) and jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
         array = jax.random.key_data(array)
-    values = np.asarray(array)
-    return repr(values.tolist()) if values.dtype == object else digest(values.tobytes())
+    return digest(np.asarray(array).tobytes())
 
 
 def _name(thing: Any) -> str:
-    return str(getattr(thing, "__qualname__", getattr(thing, "__name__", type(thing).__qualname__)))
+    """Only what can be called is asked, since a holder of settings may raise anything."""
+    own = getattr(thing, "__qualname__", getattr(thing, "__name__", "")) if callable(thing) else ""
+    return str(own or type(thing).__qualname__)
 
 
 def _home(thing: Any) -> ModuleType | None:
     if isinstance(thing, ModuleType):
         return thing
-    return sys.modules.get(getattr(thing, "__module__", ""))
+    return sys.modules.get(getattr(thing if callable(thing) else type(thing), "__module__", ""))
 
 
 def _in_script(thing: Any) -> bool:
@@ -108,8 +124,8 @@ def _is_users_own(thing: Any) -> bool:
 def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, list | tuple):
         return list(thing)
-    if isinstance(thing, dict | FrozenDict):
-        return [*thing, *thing.values()]
+    if isinstance(thing, np.ndarray):  # Of objects.
+        return thing.ravel().tolist()
     if isinstance(thing, functools.partial):
         return [thing.func, *thing.args, thing.keywords]
     if isinstance(thing, CodeType):
@@ -120,9 +136,9 @@ def _parts(thing: Any) -> list[Any]:
         return _of_class(thing) if _in_script(thing) else []
     if inspect.ismethod(thing):
         return [thing.__func__, thing.__self__]
-    if inspect.isfunction(function := inspect.unwrap(thing)):
+    if callable(thing) and inspect.isfunction(function := inspect.unwrap(thing)):
         return _of_function(function)
-    if dataclasses.is_dataclass(thing):
+    if dataclasses.is_dataclass(type(thing)):
         return [type(thing), *(getattr(thing, f.name, None) for f in dataclasses.fields(thing))]
     if _is_users_own(thing) or type(thing).__module__.startswith("optax."):
         return [type(thing), getattr(thing, "__dict__", {})]

@@ -70,7 +70,10 @@ class Critic(NamedTuple):
         by_pair = blame.pair_blame(self.run.scorer, worn.embedded, stand_ins, self.aspect)
         cause = self._cause(worn, worst)
         wording = Wording(worn, self.run.alternatives.describer if self.run.alternatives else None)
-        works = scored["level"] == self.run.manifest.grades[0]
+        if scored["level"] == self.run.manifest.grades[0]:
+            reason = wording.praise(worst)
+        else:
+            reason = wording.fault(worst, by_pair[worst], cause)
         return {
             "score": scored["score"],
             "level": scored["level"],
@@ -79,9 +82,7 @@ class Critic(NamedTuple):
             "pairs": _blamed_pairs(worn, by_pair),
             "factor": self._factor(worn, levels, worst, cause),
             "cures": [cure.name for cure in cause.cures] if cause else [],
-            "reason": wording.praise(worst)
-            if works
-            else wording.fault(worst, by_pair[worst], cause),
+            "reason": reason,
         }
 
     def _blame(self, worn: Clothes) -> tuple[Blame, Chosen]:
@@ -97,16 +98,17 @@ class Critic(NamedTuple):
             return None
         outfits, groups = np.arange(len(worn))[None], np.array([self.stand_in_group(worn)])
         suspects = Suspects(outfits, np.array([slot]), worn.looks[[slot]], groups)
-        return self.run.alternatives.causes(self.run.scorer, worn.embedded, suspects, self.aspect)[
-            0
-        ]
+        scorer = self.run.scorer
+        (cause,) = self.run.alternatives.causes(scorer, worn.embedded, suspects, self.aspect)
+        return cause
 
     def _factor(self, worn: Clothes, levels: Blame, slot: int, cause: Cause | None) -> str | None:
-        if self.aspect == "color":
-            return "color"
         if cause:
             return cause.factor or None
-        by_color = None  # A run of format 1 keeps nothing to test with, and goes by the levels.
+        # A run of format 1 keeps nothing to test with, and goes by the levels.
+        if self.aspect == "color":
+            return "color"
+        by_color = None
         if "color" in self.run.scorer.calibration:
             by_color, _ = Critic(self.run, "color")._blame(worn)
         return str(blame.factors(levels, by_color)[slot]) or None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neural_stylist_jax.explaining.causes import Cause
+from neural_stylist_jax.data.words import split_words
+from neural_stylist_jax.explaining.causes import Cause, Cure
 from neural_stylist_jax.explaining.looks import Describer
 from neural_stylist_jax.recognition import lexicon
 from neural_stylist_jax.recognition.recognizer import palette_colors
@@ -13,7 +14,8 @@ from neural_stylist_jax.stylist.clothes import Clothes
 __all__ = ["Wording"]
 
 _SURE = 0.4  # The chance from which a print or a garment is named.
-_TITLE_WORDS = 5  # A longer title is no name for a sentence.
+_TITLE_WORDS = 5
+_FAULTS = {"color": "the colour", "print": "the print", "style": "the kind of garment"}
 _MOSTLY = 1.25  # Times the blame of the item's next pair.
 
 
@@ -21,7 +23,7 @@ class Wording:
     """For one outfit. Items are slots."""
 
     def __init__(self, worn: Clothes, describer: Describer | None):
-        self.garments = [entry.type for entry in worn.entries]
+        self.types = self.garments = worn.types
         self.names = []
         if not describer or worn.looks is None:
             colors, prints = palette_colors(worn.palettes), [""] * len(worn)
@@ -30,15 +32,10 @@ class Wording:
             prints = _prints(describer, worn.looks)
             styles = _sure(describer, worn.looks, "style")
             self.garments = [a or b for a, b in zip(styles, self.garments, strict=True)]
-        sees = describer is not None and describer.by_garment is not None
-        for entry, color, pattern, garment in zip(
-            worn.entries, colors, prints, self.garments, strict=True
-        ):
-            if not sees and 0 < len(entry.title.split()) <= _TITLE_WORDS:
-                self.names.append(entry.title)
-            else:
-                words = color, pattern, garment
-                self.names.append(" ".join(filter(None, words)))
+        reads_titles = not (describer and describer.has_tower)
+        for n, entry in enumerate(worn.entries):
+            made_up = " ".join(filter(None, (colors[n], prints[n], self.garments[n])))
+            self.names.append(entry.title if reads_titles and _is_name(entry.title) else made_up)
 
     def praise(self, worst: int) -> str:
         return f"This outfit works. Its weakest point is the {self.names[worst]}."
@@ -58,19 +55,30 @@ class Wording:
 
     def _remedy(self, worst: int, cause: Cause) -> str:
         if not cause.factor:
-            return "No one change of colour, print or kind of garment stands out."
-        fault = {"color": "the colour", "print": "the print", "style": "the kind of garment"}
+            return "No single change to it stands out."
         if not cause.cures:
-            return f"It is {fault[cause.factor]}."
-        working = [cure.name for cure in cause.cures if cure.works]
-        names, garment = working or [cure.name for cure in cause.cures], self.garments[worst]
-        cure = {
-            "color": f"{_some(f'similar {garment}')} in {_either(names)}",
-            "print": f"{_some(f'{_either(names)} {garment}')} in this colour",
-            "style": f"{_either([_some(name) for name in names])} in this colour",
-        }
+            return f"It may be {_FAULTS[cause.factor]}."
+        working = [cure for cure in cause.cures if cure.works]
+        cure = self._cure(worst, cause.factor, working or cause.cures)
         verdict = "would work" if working else "would do better"
-        return f"It is {fault[cause.factor]}: {cure[cause.factor]} {verdict}."
+        return f"It is {_FAULTS[cause.factor]}: {cure} {verdict}."
+
+    def _cure(self, worst: int, factor: str, cures: list[Cure]) -> str:
+        names, alike = [cure.name for cure in cures], all(cure.alike for cure in cures)
+        if factor == "color":
+            garment = f"similar {self.garments[worst]}" if alike else self.types[worst]
+            return f"{_some(garment)} in {_either(names)}"
+        if factor == "print":
+            change = _some(f"{_either(names)} {self.types[worst]}")
+        else:
+            change = _either([_some(name) for name in names])
+        return f"{change} in this colour" if alike else change
+
+
+def _is_name(title: str) -> bool:
+    """Whether it is short enough for a sentence, and tells the colour."""
+    words = split_words(title)
+    return len(words) <= _TITLE_WORDS and not lexicon.COLORS.keys().isdisjoint(words)
 
 
 def _sure(describer: Describer, looks: np.ndarray, trait: str) -> list[str]:
