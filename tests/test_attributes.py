@@ -31,14 +31,19 @@ def test_categories_ignore_case_and_leave_out_the_rare_and_the_new():
 def test_numbers_lie_between_those_of_training_however_they_are_typed():
     column = attributes.fit("c", cells("10", "20,00 €", "$40.0", ""))
     assert column.values == [10, 20, 40]
-    assert column.positions(cells("30", "5", "99", "")).tolist() == [1.5, 0, 2, -1]
+    assert column.positions(cells("３０", "5", "99", "")).tolist() == [1.5, 0, 2, -1]
     many = attributes.fit("c", cells(*map(str, range(301))))
     assert many.values == pytest.approx(list(range(0, 301, 20)))
     with pytest.raises(
         InputError, match="item '20': its c is '1,299', which is not clearly a number"
     ):
         attributes.fit("c", cells(*map(str, range(20)), "1,299"))
-    for unclear in (("10", "10", "1,299"), ("999,00 €", "1.299 €"), ("9,50", "1.299")):
+    for unclear in (
+        ("10", "10", "1,299"),
+        ("999,00 €", "1.299 €"),
+        ("9,50", "1.299"),
+        ("5", "6", "7 kg"),
+    ):
         with pytest.raises(InputError, match="not clearly a number"):
             attributes.fit("c", cells(*unclear))
     with pytest.raises(InputError, match="no two training items share"):

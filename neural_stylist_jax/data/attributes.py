@@ -5,6 +5,7 @@ a position in between, so a column of few numbers, such as sizes, acts as one of
 """
 
 import collections
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -46,7 +47,7 @@ class Attribute(NamedTuple):
 
 
 def _text(row: Mapping[str, str], column: str) -> str:
-    text = " ".join(row.get(column, "").casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", row.get(column, "")).casefold().split())
     return "" if text in _BLANKS else text
 
 
@@ -74,13 +75,15 @@ def fit(column: str, cells: Cells) -> Attribute:
         raise InputError(f"--features: no training item has a value in the column {column!r}")
     distinct = {text for _, text in texts}
     numerals = sum(map(is_numeral, distinct))
-    # A few numbers among words, as with sizes, are categories too.
-    if numerals == len(distinct) or numerals > max(_KNOTS, len(distinct) / 2):
+    shared = _categories(text for _, text in texts)
+    # A few recurring numbers among words, as with sizes, are categories too.
+    mostly_numbers = numerals > len(distinct) / 2 and (numerals > _KNOTS or not shared)
+    if numerals == len(distinct) or mostly_numbers:
         values = _numbers(column, texts)
         if len(set(values)) > _KNOTS:
             values = np.quantile(values, np.linspace(0, 1, _KNOTS)).tolist()
         return Attribute(column, sorted(set(values)))
-    if not (shared := _categories(text for _, text in texts)):
+    if not shared:
         raise InputError(f"--features: no two training items share a value of {column!r}")
     return Attribute(column, shared)
 
