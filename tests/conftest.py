@@ -26,6 +26,7 @@ _SCRATCH = tempfile.TemporaryDirectory()
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _SCRATCH.name)
 
 ROOT = Path(__file__).parent.parent
+PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 SHARED = ROOT.parent / "shared" / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
 TINY = ["--backbone=tiny", "--image_size=32", "--epochs=1", "--views=32"]
@@ -81,7 +82,7 @@ def web_server(answer):
 def program(*arguments, **options):
     """Starts the command line as a process of its own."""
     command = [sys.executable, "-m", "neural_stylist_jax", *map(str, arguments)]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
+    environment = os.environ | {"PYTHONPATH": PYTHONPATH} | options.pop("env", {})
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, env=environment, **pipes, **options)
 

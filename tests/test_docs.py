@@ -11,7 +11,7 @@ import sys
 
 import pytest
 import releases
-from conftest import ROOT
+from conftest import PYTHONPATH, ROOT
 from PIL import Image
 
 from neural_stylist_jax import Config, train
@@ -72,7 +72,7 @@ def test_the_loop_in_the_docs_learns_under_jit_and_under_pmap_on_two_devices(des
     loop = re.search("```python\n(.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.DOTALL)
     small = 'Config(backbone="tiny", image_size=32, views=0, '
     script = loop[1].replace("Config(", small).replace("print(", "print(devices, ")
-    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "PYTHONPATH": str(ROOT)}
+    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "PYTHONPATH": PYTHONPATH}
     printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | devices)
     before, *after = map(ast.literal_eval, re.findall("{.*?}", printed.decode()))
     assert printed.startswith(b"2 ") and len(after) == 2
