@@ -80,6 +80,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     TERMS: ClassVar[str] = ""
     LAYOUT: ClassVar[str] = ""  # The expected tree. Empty: the builder needs no source.
     STRICT: ClassVar[bool] = False  # Whether a missing photo is an error, or a hole to report.
+    NEEDS_OUTFITS: ClassVar[bool] = True  # If not, a release may list none.
     OPTIONS: ClassVar[tuple[str, ...]] = ()  # Those that `read` uses. The base class has two.
 
     def __init__(
@@ -241,7 +242,10 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         faults = inspecting.unreadable(self.release)
         self._refuse(faults)
         self.release = self.release.without({fault.id: fault for fault in faults})
-        if not self.release.outfits:
+        if not self.release.items and not self.NEEDS_OUTFITS:
+            raise self.wrong_source("any photo that can be read")
+        lost_outfits = any(gap.kind == "outfit" for gap in self.release.left_out)
+        if not self.release.outfits and (self.NEEDS_OUTFITS or lost_outfits):
             examples = "; ".join(f"{x.reason} ({x.detail})" for x in self.release.left_out[:2])
             raise self.wrong_source(f"any outfit with all of its photos. {examples}".rstrip(". "))
 

@@ -1,21 +1,26 @@
 """Finds the photos in a folder, by what the files are."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from data_builders import images
 from data_builders.errors import InputError
 from data_builders.messages import note, some
 
-__all__ = ["find_photos"]
+__all__ = ["NO_MEDIA", "NoPhotos", "find_photos"]
 
+NO_MEDIA = ".nomedia"  # A file of this name marks a folder whose pictures are no photos.
 # What archivers, network drives and systems add, with thumbnails or deleted photos inside.
 _HELPERS = {
     *("__macosx", "@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),
     *("$recycle.bin", "recycler", "system volume information", "lost+found"),
     *("thumbs.db", "desktop.ini"),
 }
+
+
+class NoPhotos(InputError):
+    pass
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, str]]:
@@ -28,21 +33,24 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, str]]:
             yield path, "a broken link"
         elif not path.is_dir():
             yield path, "" if images.is_photo(path) else "no photo in a known format"
+        elif (path / NO_MEDIA).exists():
+            yield path, f"a folder marked {NO_MEDIA}"
         elif path.resolve() in above:
             yield path, "a link to a folder above"
         else:
             yield from _walk(path, above)
 
 
-def find_photos(folder: Path) -> list[Path]:
-    """In order of their paths. A note counts whatever is passed over."""
+def find_photos(folder: Path, expected: Collection[Path] = ()) -> list[Path]:
+    """In order of their paths. A note counts whatever else there is, unless it is `expected`."""
     by_reason = collections.defaultdict(list)
     for path, reason in _walk(folder, frozenset()):
-        by_reason[reason].append(path)
+        if path not in expected:
+            by_reason[reason].append(path)
     photos = by_reason.pop("", [])
     for reason, paths in by_reason.items():
         names = some([str(path.relative_to(folder)) for path in paths])
         note(folder, f"passed over {len(paths):,} ({reason}): {names}")
     if not photos:
-        raise InputError(f"{folder}: no photos")
+        raise NoPhotos(f"{folder}: no photos")
     return photos

@@ -1,6 +1,7 @@
 """A catalogue's items, from a table, a Shopify product export or a folder of photos."""
 
 import dataclasses
+from collections.abc import Collection
 from pathlib import Path
 
 from data_builders.errors import InputError
@@ -38,15 +39,18 @@ def type_name(text: str) -> str:
     return " ".join(clean(text).casefold().split())
 
 
-def read_items(path: Path, options: Options = Options(), *, typed: bool = True) -> list[Listed]:
-    """Unless they must be `typed`, an item's type may be the empty text."""
+def read_items(
+    path: Path, options: Options = Options(), *, expected: Collection[Path] = ()
+) -> list[Listed]:
+    """An item's type may be the empty text. `expected` are a folder's files that are no items."""
     if path.is_dir():
-        if unused := [name for name in options.given if name != "skip_missing"]:
+        if unused := [name for name in options.given if name not in ("skip_missing", "disjoint")]:
             raise InputError(f"--{unused[0]} is for a table, and {path} is a folder")
-        return [_in_folder(path, photo.relative_to(path)) for photo in find_photos(path)]
+        photos = find_photos(path, expected)
+        return [_in_folder(path, photo.relative_to(path)) for photo in photos]
     mapped = options.aliases(ITEM_COLUMNS)
     aliases = [*_SHOPIFY, *zip(ITEM_COLUMNS, ITEM_COLUMNS, strict=True), *mapped]
-    required = ("item_id", "image", "type") if typed else ("item_id", "image")
+    required = "item_id", "image"
     rows = read_table(path, required, ITEM_COLUMNS, aliases=aliases, filled=["item_id"])
     shopify = _is_shopify(rows)
     listed: dict[str, Listed] = {}

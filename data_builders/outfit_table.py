@@ -11,18 +11,20 @@ from data_builders.options import OUTFIT_COLUMNS, Options
 from data_builders.records import BINARY, GRADES, Item, Outfit
 from data_builders.tables import NoHeader, Row, column_name, read_table
 
-__all__ = ["LABELS", "check_groups", "read_outfits"]
+__all__ = ["LABELS", "REVIEW", "check_groups", "read_outfits"]
 
 LABELS = {name: name for name in GRADES + BINARY}
-LABELS |= dict.fromkeys(("1", "1.0", "true", "yes"), BINARY[0])
-LABELS |= dict.fromkeys(("0", "0.0", "false", "no"), BINARY[1])
+LABELS |= dict.fromkeys(("1", "1.0", "true", "yes", "y"), BINARY[0])
+LABELS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), BINARY[1])
+REVIEW = "approved"  # A column of labels in which a blank means that nobody has looked yet.
 _SPLITS = dict.fromkeys(("train", "training"), "train")
 _SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 _SPLITS |= dict.fromkeys(("test", "testing"), "test")
 _CHOICES = {"split": _SPLITS, "label": LABELS}
+_FOR_REVIEW = (REVIEW, "score", "sheet")  # As `complete --each` writes them.
 _OTHER_NAMES = {
     "split": {"subset", "partition", "phase"},
-    "label": {"rating", "grade", "verdict", "compatible", "compatibility", "approved"},
+    "label": {"rating", "grade", "verdict", "compatible", "compatibility"},
 }
 
 
@@ -36,7 +38,9 @@ def read_outfits(
     least: int = MIN_ITEMS,
 ) -> list[Outfit]:
     """With `annotated`, splits and labels are read too. `item_header` is to check `options` by."""
-    rows = _rows(path, options, list(_CHOICES) if annotated else [])
+    rows = _rows(path, options, [*_CHOICES, REVIEW] if annotated else [])
+    if annotated and REVIEW in rows[0].cells and "label" not in rows[0].cells:
+        rows = _reviewed(path, rows, options)
     header = rows[0].cells
     options.check_mapped(item_header, header)
     by_outfit: dict[str, list[Row]] = {}
@@ -44,7 +48,8 @@ def read_outfits(
         by_outfit.setdefault(row.cells["outfit_id"], []).append(row)
 
     mapped = [theirs for theirs, _ in options.aliases((*OUTFIT_COLUMNS, ""))]
-    others = [name for name in header if name not in (*OUTFIT_COLUMNS, *mapped)]
+    ours = (*OUTFIT_COLUMNS, *mapped, *(_FOR_REVIEW if REVIEW in header else ()))
+    others = [name for name in header if name not in ours]
     if annotated:
         _refuse_misnamed(path, by_outfit, others)
     slots = ["item_id"] if "item_id" in header else _slots(path, rows, others, items)
@@ -75,6 +80,23 @@ def _rows(path: Path, options: Options, optional: list[str]) -> list[Row]:
         return read_table(path, ["outfit_id", "item_id"], optional, aliases=aliases)
     except NoHeader:
         return read_table(path, ["outfit_id"], optional, aliases=aliases)
+
+
+def _reviewed(path: Path, rows: list[Row], options: Options) -> list[Row]:
+    """The outfits that have a verdict, with that as their label."""
+    if (REVIEW, "") in options.mapped:
+        return rows
+    everything = {row.cells["outfit_id"] for row in rows}
+    judged = {row.cells["outfit_id"] for row in rows if row.cells[REVIEW]}
+    if not judged:
+        raise InputError(f"{path}: write yes or no in the column {REVIEW!r}, for some outfits")
+    if waiting := len(everything - judged):
+        note(path, f"left out {waiting:,} outfits with nothing under {REVIEW!r}")
+    return [
+        Row(where, cells | {"label": cells[REVIEW]})
+        for where, cells in rows
+        if cells["outfit_id"] in judged
+    ]
 
 
 def check_groups(path: Path, outfits: list[Outfit], items: Mapping[str, Item]) -> None:
@@ -139,6 +161,8 @@ def _ids(cell: str, items: Mapping[str, Item]) -> list[str]:
     """The one id in a cell, or those that it lists, as `a; b` and `['a', 'b']` do."""
     if cell in items:
         return [cell]
+    if cell.removeprefix("'") in items:  # How a spreadsheet is told that a cell is text.
+        return [cell[1:]]
     if re.fullmatch(r"\d+\.0", cell) and cell[:-2] in items:  # Pandas, in a column with blanks.
         return [cell[:-2]]
     ids = []

@@ -16,7 +16,6 @@ from data_builders.question_files import read_questions
 from experiments import runner
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.figures import save, show
-from neural_stylist_jax.stylist.search import Search
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "The run.")
 _SOURCE = flags.DEFINE_string("source", None, "A catalogue with questions.")
@@ -40,17 +39,6 @@ def main(shared: list[str]) -> None:
     swapped = [(question, swaps) for question, swaps in zip(asked, repairs, strict=True) if swaps]
     offered = collections.Counter(swap["add"] for swaps in repairs for swap in swaps)
 
-    agreed, short = [], Search(stylist.run.scorer, items)
-    for question in tqdm(asked[:200], "Searching in full"):
-        rest = items.take(items.find(i) for i in question.items if i != question.answer)
-        old = items.find(question.answer)
-        query = rest, items.embedded.types[old], items.entries[old].group, 1
-        best = [
-            search.additions(*query)[0].outfit.entries[-1].digest
-            for search in (short, Search(short.scorer, items, shortlist=0))
-        ]
-        agreed.append(best[0] == best[1])
-
     shares: dict[str, Any] = {
         "Swaps nothing": 1 - len(swapped) / len(asked),
         "Removes the intruder, of all questions": sum(
@@ -63,7 +51,6 @@ def main(shared: list[str]) -> None:
         "Chance of that": np.mean([1 / len(q.items) for q, _ in swapped]),
         f"Different items among the {offered.total()} offered": len(offered) / offered.total(),
         "Share of the most offered item": max(offered.values()) / offered.total(),
-        "The shortlist's best is the best of all": np.mean(agreed),
     }
     runner.table(
         [f"{len(asked)} questions", "%"],

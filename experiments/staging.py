@@ -72,7 +72,7 @@ def _random_passes(stylist: Stylist, folder: str) -> float:
     items = stylist.index(folder)
     rng = random.Random(0)
     stock = {kind: [e.id for e in items.entries if e.type == kind] for kind in stylist.types}
-    shapes = [sorted(filter(stock.get, set(shape))) for shape in stylist.run.manifest.shapes]
+    shapes = [sorted(filter(stock.get, set(shape))) for shape in stylist.run.manifest.shapes[:20]]
     if not (shapes := [shape for shape in shapes if len(shape) > 1]):
         raise InputError(f"{folder} has no two types that are worn together")
     drawn = rng.choices(shapes, k=_RANDOM_OUTFITS)

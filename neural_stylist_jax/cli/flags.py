@@ -18,7 +18,7 @@ _READING = " ".join(READING_ITEMS)
 _DATA = f"dataset source {_READING} disjoint"
 _RUN = f"workdir weights items {_READING}"
 _OUTFIT = f"{_RUN} outfits aspect figure json"
-_SEARCH = f"{_OUTFIT} wardrobe where"
+_SEARCH = f"{_OUTFIT} wardrobe where lock"
 _EXAM = (
     f"weights split questions question_seed negatives aspect rule retrieval restage {_DATA}"
     " type_map json"
@@ -36,6 +36,7 @@ _COMMON = ["plugin", "data_dir", "cache_dir"]
 # A flag that does nothing unless one of these others is given too.
 _NEEDS = {"processes": ("coordinator", "distributed"), "process_id": ("coordinator", "distributed")}
 _NEEDS_WHEN_STYLING: dict[str, tuple[str, ...]] = {"where": ("items",)}
+_NEEDS_WHEN_STYLING |= dict.fromkeys(("out", "max_share"), ("each",))
 _NEEDS_WHEN_STYLING |= dict.fromkeys(READING_ITEMS, ("items", "wardrobe"))
 
 
@@ -59,7 +60,7 @@ COMMANDS = {
     "prepare": Command("runs", "Check raw data and write it as a TFDS data set.", f"{_DATA} json"),
     "train": Command(
         "runs",
-        "Train a model, or resume.",
+        "Train a model, or resume. With photos and no outfits, make a starter run.",
         f"workdir {' '.join(_SETTINGS)} {_HOSTS} json",
     ),
     "repeat": Command(
@@ -90,26 +91,29 @@ COMMANDS = {
     "recommend": Command(
         "styling",
         "Repair an outfit by swapping items.",
-        f"{_SEARCH} max_swaps threshold lock",
+        f"{_SEARCH} max_swaps threshold wish",
         _OUTFIT_PARTS,
     ),
     "complete": Command(
         "styling",
-        "Add items to an outfit, or build one in a colour.",
-        f"{_SEARCH} types color count",
+        "Add items to an outfit, build one, or make a look for every item.",
+        f"{_SEARCH} types color wish count each out max_share",
         _OUTFIT_PARTS,
     ),
     "swap": Command(
         "styling",
         "Offer replacements for one item.",
-        f"{_SEARCH} remove to_type count",
+        f"{_SEARCH} remove to_type wish count",
         _OUTFIT_PARTS,
     ),
     "similar": Command(
         "styling", "Offer outfits in a similar style.", f"{_SEARCH} count", _OUTFIT_PARTS
     ),
     "cart": Command(
-        "styling", "Find the best outfits among the given items.", f"{_OUTFIT} count", _OUTFIT_PARTS
+        "styling",
+        "Find the best outfits among the given items.",
+        f"{_OUTFIT} lock count",
+        _OUTFIT_PARTS,
     ),
     "serve": Command(
         "styling",
@@ -147,7 +151,11 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "threshold": (float, 0.9, "Stop once the best grade is this likely."),
     "lock": (tuple, (), "An item, by id or file, that must stay. Repeatable."),
     "types": (tuple, (), "Types to add, separated by commas; by default those of a usual outfit."),
-    "color": (str, "", "A colour name or hex value for the first type added."),
+    "color": (str, "", "A colour's name or hex value, for the first type added."),
+    "wish": (str, "", 'In words, such as "a summer wedding" or "brown suede boots".'),
+    "each": (bool, False, "Make a look for every item on offer."),
+    "out": (str, "", "Write those looks to this CSV table, with contact sheets beside it."),
+    "max_share": (float, 0.02, "The greatest share of those looks that one item may be in."),
     "count": (int, 3, "How many outfits to offer."),
     "remove": (str, "", "The item to replace, by id or file."),
     "to_type": (str, "", "The replacement's type; by default the same."),

@@ -9,7 +9,7 @@ from neural_stylist_jax.evaluation.results import RunComparison
 from neural_stylist_jax.stylist.results import (
     Appearance,
     Diagnosis,
-    Offer,
+    Offers,
     Repair,
     Score,
     ShownItem,
@@ -21,12 +21,14 @@ __all__ = [
     "diagnosis",
     "emit",
     "emit_for",
+    "lookbook",
     "metrics",
     "offers",
     "prepared",
     "repair",
     "trained",
     "score",
+    "started",
 ]
 
 T = TypeVar("T")
@@ -35,7 +37,7 @@ _FAMILIAR = 0.8  # Below this familiarity, text output says so.
 _STOPS = {
     "threshold": "the outfit is good enough",
     "max_swaps": "no more swaps are allowed",
-    "no_gain": "no substitute scores higher",
+    "no_gain": "no substitute scores clearly higher",
 }
 
 
@@ -47,9 +49,10 @@ def emit_for(
     outfit_id: str, result: Any, as_json: bool, describe: Callable[[str, Any], str]
 ) -> None:
     """The answer for one outfit: an object, or a list of offers."""
-    fields = {"outfits": result} if isinstance(result, list) else result
+    if isinstance(result, Offers):
+        result = {"outfits": result} | ({} if result else {"why": result.why})
     if as_json:
-        print(json.dumps({"outfit_id": outfit_id, **fields}))
+        print(json.dumps({"outfit_id": outfit_id, **result}))
     else:
         print(describe(printable(outfit_id), _printable(result)))
 
@@ -112,6 +115,10 @@ def trained(result: Result) -> str:
     return f"{heading}\n{metrics(table | figures)}"
 
 
+def started(result: Result) -> str:
+    return f"Made {result['workdir']}. {result['caveat']}"
+
+
 def comparison(result: RunComparison) -> str:
     lines = [
         f"{', '.join(result['runs'])} against {', '.join(result['baseline'])}",
@@ -143,10 +150,14 @@ def _with_notes(text: str, notes: list[str]) -> str:
     return f"{text.rstrip()}  ({', '.join(notes)})" if notes else text.rstrip()
 
 
-def _item(item: ShownItem, *, mark_owned: bool = False) -> str:
+def _wished(result: Result, item: str) -> list[str]:
+    return [f"wished: {result['wished'][item]}"] if item in result["wished"] else []
+
+
+def _item(item: ShownItem, *, mark_owned: bool = False, wished: Sequence[str] = ()) -> str:
     owned = ["owned"] if mark_owned and item["owned"] else []
     line = f"{item['type']:<12} {item['item_id']}  {item['title']}"
-    return _with_notes(line, owned + _doubts(item))
+    return _with_notes(line, [*wished, *owned, *_doubts(item)])
 
 
 def _doubtful(items: Sequence[ShownItem]) -> list[str]:
@@ -172,15 +183,32 @@ def diagnosis(name: str, result: Diagnosis) -> str:
 def repair(name: str, result: Repair) -> str:
     before = f"{result['level_before']} {result['score_before']:.3f}"
     after = f"{result['level_after']} {result['score_after']:.3f}"
-    swaps = [f"  swap {x['remove']} for {x['add']}: {x['score']:.3f}" for x in result["swaps"]]
+    swaps = [
+        _with_notes(f"  swap {x['remove']} for {x['add']}", _wished(result, x["add"]))
+        for x in result["swaps"]
+    ]
     stopped = f"  Stopped: {_STOPS[result['stopped']]}."
     return "\n".join([f"{name}: {before} -> {after}", *swaps, *_doubtful(result["items"]), stopped])
 
 
-def offers(name: str, results: list[Offer]) -> str:
+def offers(name: str, result: Result) -> str:
     lines = []
-    for n, offer in enumerate(results, 1):
-        lines.append(_headline(f"{name}, offer {n}", offer))
-        lines += [f"  {_item(item, mark_owned=True)}" for item in offer["items"]]
+    for n, offer in enumerate(result["outfits"], 1):
+        lines.append(
+            _headline(f"{name}, {'finished' if offer['finished'] else f'offer {n}'}", offer)
+        )
+        for item in offer["items"]:
+            lines.append(
+                f"  {_item(item, mark_owned=True, wished=_wished(offer, item['item_id']))}"
+            )
         lines += [f"  {kind:<12} nothing on offer" for kind in offer["missing"]]
-    return "\n".join(lines) or f"{name}: no candidates"
+        if offer["finished"]:
+            lines.append("  It has all that such an outfit usually has. --types adds more.")
+    return "\n".join(lines) or f"{name}: no candidates: {result['why']}"
+
+
+def lookbook(result: Result) -> str:
+    return (
+        f"{result['looks']:,} looks are in {result['out']}, and drawn in {result['sheets']}."
+        " To train on them, write yes or no under `approved`."
+    )

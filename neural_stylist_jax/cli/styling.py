@@ -13,7 +13,7 @@ from data_builders.options import Options
 from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.paths import local_path
 from data_builders.tables import clean
-from neural_stylist_jax.cli import flags, printing
+from neural_stylist_jax.cli import each, flags, printing
 from neural_stylist_jax.runs import config
 from neural_stylist_jax.runs.config import READING_ITEMS, name_values
 from neural_stylist_jax.runs.run import Run
@@ -22,10 +22,12 @@ from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.listings import Listing
+from neural_stylist_jax.stylist.results import STARTER_CAVEAT
 
 __all__ = ["run"]
 
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
+_OPTIONS = ("aspect", "max_swaps", "threshold", "color", "wish", "count", "remove", "to_type")
 _PRINTERS: dict[str, Callable[[str, Any], str]] = {
     "score": printing.score,
     "diagnose": printing.diagnosis,
@@ -88,18 +90,11 @@ def _part(text: str, items: Catalog | None) -> str | tuple[str, str]:
 
 def _options(name: str, values: FlagValues) -> dict[str, Any]:
     types = [kind for entry in values.types for kind in entry.split(",") if kind.strip()]
-    options: dict[str, dict[str, Any]] = {
-        "recommend": {
-            "max_swaps": values.max_swaps,
-            "threshold": values.threshold,
-            "locked": values.lock,
-        },
-        "complete": {"types": types, "color": values.color, "count": values.count},
-        "swap": {"remove": values.remove, "to_type": values.to_type, "count": values.count},
-        "similar": {"count": values.count},
-        "cart": {"count": values.count},
-    }
-    return options.get(name, {}) | {"aspect": values.aspect}
+    names = [flag for flag in _OPTIONS if flag in flags.COMMANDS[name].names]
+    options = flags.named(values, names)
+    if "lock" in flags.COMMANDS[name].names:
+        options["locked"] = values.lock
+    return options | ({"types": types} if name == "complete" else {})
 
 
 def _serve(stylist: Stylist, items: Any, values: FlagValues) -> None:
@@ -128,7 +123,12 @@ def _check(name: str, values: FlagValues, rest: list[str]) -> None:
         raise InputError("swap needs --remove, the item to replace")
     if values.outfits and (rest or not values.items):
         raise InputError("--outfits goes with --items, and with no other outfit")
-    if not (values.outfits or rest) and name not in ("complete", "serve"):
+    if values.each:
+        unused = [f"--{x}" for x in ("outfits", "count", "lock", "figure") if values[x].present]
+        if unused or rest:
+            raise InputError(f"--each makes one look an item: leave out {[*unused, *rest][0]}")
+    needs_none = name in ("complete", "serve") or (name == "cart" and values.items)
+    if not (values.outfits or rest or needs_none):
         raise InputError(f"{name} needs an outfit: shirt.jpg jeans.jpg, or --items and --outfits")
     if name in _SEARCHES and not (values.items or values.wardrobe):
         raise InputError(f"{name} needs candidates: give --items or --wardrobe")
@@ -172,7 +172,13 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     table = _table_of_outfits(name, values, listed) if values.outfits else {}
     # Searches need the whole catalogue; the other commands, only what is worn.
     worn = {*rest, *(item for outfit in table.values() for item in outfit)}
-    items = _catalog(stylist, values, listed, None if name in _SEARCHES else worn)
+    items = _catalog(stylist, values, listed, None if name in _SEARCHES or not worn else worn)
+    if not (stylist.run.manifest.trained or values.json):
+        print(STARTER_CAVEAT)
+    if values.each and items is not None:
+        options = _options(name, values)
+        del options["count"], options["locked"]
+        return each.run(stylist, items, values, options)
     if name == "serve":
         return _serve(stylist, items, values)
     if items is None or not table:

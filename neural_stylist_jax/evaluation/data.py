@@ -1,5 +1,6 @@
 """The data that a finished run is tested on, and its items as the run sees them."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from data_builders.messages import note
 from data_builders.prepared import Prepared, find_prepared
 from neural_stylist_jax.data import attributes, loading, views
 from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.data.encoding import encode
 from neural_stylist_jax.inference.scoring import Encoded
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
@@ -36,8 +38,22 @@ def open_data(
         prepared = _named(run, places, dataset or run.manifest.config.dataset, source, options)
     else:
         prepared = _own(run, places, options)
+    if run.manifest.starter:
+        prepared = _with_own_types(run, prepared, places)
     fold = run.manifest.config.fold if prepared.fingerprint == run.manifest.data else -1
     return Dataset(prepared, fold, (run.seen_outfits if trained is None else trained).tolist())
+
+
+def _with_own_types(run: Run, prepared: Prepared, places: Places) -> Prepared:
+    """Under a starter's types. It guesses those that the catalogue leaves open."""
+    items = [item._replace(type=run.manifest.own_type(item.type)) for item in prepared.items]
+    untyped = [n for n, item in enumerate(items) if not item.type]
+    if untyped and prepared.outfits and run.recognizer and run.familiarity:
+        rows = encode(Dataset(prepared).photos(untyped), run.encoder, places.cache)
+        guesses = run.recognizer.look(rows, run.familiarity(rows)).types
+        for n, guess in zip(untyped, guesses, strict=True):
+            items[n] = items[n]._replace(type=run.manifest.types[guess])
+    return dataclasses.replace(prepared, items=items)
 
 
 def _named(run: Run, places: Places, name: str, source: str, options: dict[str, Any]) -> Prepared:

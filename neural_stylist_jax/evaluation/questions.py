@@ -168,6 +168,8 @@ def _check_has_outfits(dataset: Dataset, split: str) -> None:
             f"all {stored:,} {split} outfits are copies of training outfits, and are left"
             " out. Nothing remains to test on."
         )
+    if not dataset.stored.outfits:
+        raise InputError("the data has no outfits to test on. Name some that has, with --source.")
     present = ", ".join(dict.fromkeys(outfit.split for outfit in dataset.prepared.outfits))
     raise InputError(f"the data has no {split} outfits. Its splits: {present}.")
 

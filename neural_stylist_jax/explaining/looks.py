@@ -83,7 +83,7 @@ class Describer(NamedTuple):
         mean, spread = features.mean(0), features.std(0) + 1e-6
         photos = (features - mean) / spread
         phrases, by_garment = recognizer.phrases, None
-        if phrases and phrases.prints:
+        if phrases:
             words = {"color": phrases.colors, "print": phrases.prints, "style": phrases.garments}
             by_garment = recognizer.guesser.by_garment
         else:

@@ -1,6 +1,18 @@
 """The words that a photo is matched against. A run stores their vectors, with the words."""
 
-__all__ = ["COLORS", "GARMENTS", "METALS", "OTHER_THINGS", "PLAIN", "PRINTS", "STAPLES"]
+__all__ = [
+    "COLORS",
+    "FABRICS",
+    "FEW_STAPLES",
+    "GARMENTS",
+    "METALS",
+    "MOODS",
+    "OTHER_THINGS",
+    "PLAIN",
+    "PRINTS",
+    "SHADES",
+    "STAPLES",
+]
 
 
 def _listed(text: str) -> tuple[str, ...]:
@@ -51,6 +63,31 @@ COLORS = {
     "gold": (200, 168, 108),
     "silver": (190, 190, 192),
 }
+# The trade's finer names: the colour that each is a shade of, and how it looks.
+SHADES = {name: (name, rgb) for name, rgb in COLORS.items()} | {
+    "charcoal": ("grey", (68, 68, 72)),
+    "light grey": ("grey", (195, 195, 196)),
+    "cream": ("white", (236, 228, 210)),
+    "sand": ("beige", (200, 180, 148)),
+    "taupe": ("beige", (150, 135, 120)),
+    "nude": ("beige", (222, 188, 170)),
+    "camel": ("brown", (178, 132, 86)),
+    "tan": ("brown", (160, 105, 60)),
+    "chocolate": ("brown", (72, 48, 38)),
+    "pale pink": ("pink", (236, 205, 205)),
+    "fuchsia": ("pink", (210, 45, 125)),
+    "coral": ("pink", (238, 115, 100)),
+    "rust": ("orange", (165, 80, 45)),
+    "mustard": ("yellow", (200, 150, 45)),
+    "khaki": ("green", (108, 104, 76)),
+    "bottle green": ("green", (32, 68, 55)),
+    "mint": ("green", (180, 215, 190)),
+    "lime": ("green", (185, 205, 85)),
+    "light blue": ("blue", (165, 192, 222)),
+    "turquoise": ("blue", (60, 170, 180)),
+    "teal": ("blue", (30, 100, 110)),
+    "lilac": ("purple", (190, 165, 210)),
+}
 METALS = ("gold", "silver")  # A palette cannot tell them from cloth.
 PLAIN = "plain"
 # Each print's name, and the words for it in titles.
@@ -66,6 +103,18 @@ PRINTS = {
 # Each of these is paired with each colour and print to find its vector.
 STAPLES = _listed(
     "t-shirt, shirt, sweater, jacket, trousers, skirt, dress, shoes, handbag, hat, earrings"
+)
+
+# And each shade, fabric and mood with these, which is quicker.
+FEW_STAPLES = _listed("top, skirt, shoes, bag")
+FABRICS = _listed(
+    "denim, leather, suede, knitted, wool, satin, linen, cotton, lace, velvet, corduroy, sequin,"
+    " fur, tweed, straw, jersey"
+)
+# Seasons, occasions and styles. A starter run takes items that share them to go together.
+MOODS = _listed(
+    "summer, winter, beach, warm cosy, formal, office, party, evening, casual, sporty, bohemian,"
+    " minimalist, romantic, edgy rock, elegant, classic, rustic, glamorous, colourful, streetwear"
 )
 
 # What people photograph by mistake, as a refusal names it.

@@ -14,13 +14,18 @@ from neural_stylist_jax.data.cache import Cache
 from neural_stylist_jax.inference.batching import in_chunks
 from neural_stylist_jax.recognition import lexicon
 
-__all__ = ["SHARPNESS", "Matches", "Phrases", "Words", "encode_lexicon"]
+__all__ = ["SHARPNESS", "Matches", "Phrases", "Words", "encode_lexicon", "gists", "text_vectors"]
 
 SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def gists(features: np.ndarray) -> np.ndarray:
+    """The photos as unit vectors in the text tower's space, which the last level shares."""
+    return _unit(features[:, -WIDTH:])
 
 
 class Words(NamedTuple):
@@ -38,8 +43,8 @@ class Words(NamedTuple):
         return np.array(self.text.tobytes().decode().split("\n"))
 
     def cosines(self, features: np.ndarray) -> np.ndarray:
-        """[photos, names]. The last level shares the text tower's space."""
-        return _unit(features[:, -WIDTH:]) @ self.vectors.T
+        """[photos, names], from features or from `gists`."""
+        return gists(features) @ self.vectors.T
 
     def chances(self, features: np.ndarray) -> np.ndarray:
         return softmax(SHARPNESS * self.cosines(features), axis=1)
@@ -62,19 +67,23 @@ class Phrases(NamedTuple):
     garments: Words
     colors: Words
     other_things: Words
-    prints: Words | None = None
+    prints: Words
+    shades: Words
+    fabrics: Words
+    moods: Words
 
     def match(self, features: np.ndarray) -> Matches:
         kinds = self.garments, self.colors, self.other_things
         return Matches(*(words.cosines(features) for words in kinds))
 
 
-def _vectors(encoder: TextEncoder, subjects: Sequence[str], cache: Cache | None) -> np.ndarray:
+def text_vectors(encoder: TextEncoder, subjects: Sequence[str], cache: Cache | None) -> np.ndarray:
+    """A unit vector for a photo of each."""
     phrases = [f"a photo of {subject}" for subject in subjects]
     keys = [digest(phrase.encode()) for phrase in phrases]
     if cache and ((found := cache.find(keys)).positions >= 0).all():
         return found.take("vector")
-    vectors = _unit(in_chunks(encoder, encoder.tokens(phrases), (4,)))
+    vectors = _unit(in_chunks(encoder, encoder.tokens(phrases), (1, 4)))
     if cache:
         cache.add(keys, vectors.view(cache.dtype)[:, 0])
     return vectors
@@ -86,14 +95,17 @@ def encode_lexicon(encoder: TextEncoder, cache_dir: Path | None) -> Phrases:
     cache = Cache(cache_dir / "phrases", recipe, row) if cache_dir else None
     garments = [name for family in lexicon.GARMENTS.values() for name in family]
 
-    def adjectives(names: Sequence[str]) -> Words:
-        subjects = [f"a {name} {staple}" for name in names for staple in lexicon.STAPLES]
-        vectors = _vectors(encoder, subjects, cache).reshape(len(names), -1, WIDTH)
+    def adjectives(names: Sequence[str], staples: Sequence[str]) -> Words:
+        subjects = [f"a {name} {staple}" for name in names for staple in staples]
+        vectors = text_vectors(encoder, subjects, cache).reshape(len(names), -1, WIDTH)
         return Words.of(names, vectors.mean(1))
 
     return Phrases(
-        Words.of(garments, _vectors(encoder, [f"a {name}" for name in garments], cache)),
-        adjectives(list(lexicon.COLORS)),
-        Words.of(lexicon.OTHER_THINGS, _vectors(encoder, lexicon.OTHER_THINGS, cache)),
-        adjectives(list(lexicon.PRINTS)),
+        Words.of(garments, text_vectors(encoder, [f"a {name}" for name in garments], cache)),
+        adjectives(list(lexicon.COLORS), lexicon.STAPLES),
+        Words.of(lexicon.OTHER_THINGS, text_vectors(encoder, lexicon.OTHER_THINGS, cache)),
+        adjectives(list(lexicon.PRINTS), lexicon.STAPLES),
+        adjectives(list(lexicon.SHADES), lexicon.FEW_STAPLES),
+        adjectives(lexicon.FABRICS, lexicon.FEW_STAPLES),
+        adjectives(lexicon.MOODS, lexicon.FEW_STAPLES),
     )

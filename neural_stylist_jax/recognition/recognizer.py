@@ -92,7 +92,7 @@ class Recognizer(NamedTuple):
         }
         if self.phrases:
             kinds = self.phrases._asdict().items()
-            tree["phrases"] = {name: words._asdict() for name, words in kinds if words}
+            tree["phrases"] = {name: words._asdict() for name, words in kinds}
         return tree
 
     def look(self, rows: Rows, familiarity: np.ndarray) -> Sighting:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from data_builders.tables import read_json
 from neural_stylist_jax.data.attributes import Attribute
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.models import Network, Spec
+from neural_stylist_jax.models.starter import StarterNetwork
 from neural_stylist_jax.runs import objects, storage
 from neural_stylist_jax.runs.config import Config
 
@@ -57,6 +58,11 @@ class Manifest:
     code: dict[str, str] | None = None  # The `provenance.user_code`.
     versions: dict[str, str] | None = None
     ended_early_at: int | None = None  # The step at which a callback ended the training.
+    shape_counts: Sequence[int] = ()  # How many training outfits have each of `shapes`.
+    starter: bool = False  # Whether it has the starter's judgement, alone or beside a model's.
+    trained: bool = True  # Whether it has learned from any outfits.
+    # With `starter`: the type that each of the catalogue's own names stands for, if any one.
+    aliases: Mapping[str, str] = dataclasses.field(default_factory=dict)
     format: int = FORMAT
 
     @classmethod
@@ -119,8 +125,27 @@ class Manifest:
         model = objects.make_model(self.config, self.spec)
         return Network(model, self.config.corrects_staging, bool(self.config.batch_norm))
 
+    @property
+    def judging_network(self) -> Network:
+        """`network`, which is the one to train, with any starter beside it."""
+        plain = self.network
+        if not self.starter:
+            return plain
+        parts = plain.model, plain.corrects_staging, plain.moving_statistics
+        return StarterNetwork(*parts, trained=self.trained)
+
+    @property
+    def ignores_staging(self) -> bool:
+        """If not, it judges photo for photo, as the papers do."""
+        return bool(self.config.views) or self.starter
+
+    def own_type(self, name: str) -> str:
+        """The run's name for a type of the catalogue's. It is empty where photos must tell."""
+        return self.aliases.get(name, name)
+
     def type_numbers(self, names: Sequence[str]) -> np.ndarray:
         number = {name: n for n, name in enumerate(self.types)}
+        number |= {name: number[meant] for name, meant in self.aliases.items() if meant}
         for name in names:
             if name not in number:
                 raise unknown("type", name, self.types)

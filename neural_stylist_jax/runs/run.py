@@ -13,12 +13,14 @@ from data_builders.errors import InputError
 from data_builders.messages import note
 from data_builders.paths import local_path
 from neural_stylist_jax.backbones import weights
+from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data.encoding import Encoder
 from neural_stylist_jax.explaining.causes import Alternatives
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.inference.scoring import Embedded, Encoded, Scorer
 from neural_stylist_jax.inference.stand_ins import StandIns
 from neural_stylist_jax.recognition.familiarity import Familiarity
+from neural_stylist_jax.recognition.phrases import Phrases
 from neural_stylist_jax.recognition.recognizer import Recognizer
 from neural_stylist_jax.runs import objects, provenance, storage
 from neural_stylist_jax.runs.manifest import Manifest
@@ -57,7 +59,7 @@ class Run:
             raise InputError(
                 f"{folder} has not finished training. The same `train` command resumes it."
             )
-        network, stored = manifest.network, storage.read_tree(folder / "model")
+        network, stored = manifest.judging_network, storage.read_tree(folder / "model")
         recorded = manifest.code or {}
         for name, digest in provenance.user_code([type(network.model)]).items():
             if recorded.get(name, digest) != digest:
@@ -84,7 +86,7 @@ class Run:
             given = weights.load(objects.make_backbone(manifest.config), source)
             if weights.fingerprint(given) != weights.fingerprint(self.backbone):
                 raise InputError("this run holds its own backbone: leave out --weights")
-            return self
+            return dataclasses.replace(self, local_weights=source)
         if not manifest.weights_file:
             note(source, f"a run of version 0.1.0 cannot check that this is {manifest.weights}")
             given = weights.load(objects.make_backbone(manifest.config), source)
@@ -100,9 +102,10 @@ class Run:
             "stand_ins": self.stand_ins._asdict(),
             "seen": self.seen,
             "validation": self.validation,
-            "seen_outfits": self.seen_outfits,
             "evidence": self.evidence,
         }
+        if len(self.seen_outfits):  # Orbax stores no empty array.
+            tree["seen_outfits"] = self.seen_outfits
         if self.backbone:
             tree["backbone"] = self.backbone
         if self.recognizer:
@@ -118,6 +121,22 @@ class Run:
         source = self.backbone or manifest.weights
         return make_encoder(backbone, source, manifest.preprocessing, self.local_weights)
 
+    @property
+    def phrases(self) -> Phrases | None:
+        """The lexicon's vectors, if the backbone has a text tower."""
+        return self.recognizer.phrases if self.recognizer else None
+
+    @functools.cached_property
+    def text_encoder(self) -> TextEncoder:
+        """That tower, for words beyond the lexicon. The run holds no copy of it."""
+        config = self.manifest.config
+        source = self.local_weights or str(
+            config.weights if self.backbone else self.manifest.weights
+        )
+        if not (encoder := TextEncoder.find(source, config.precision)):
+            raise InputError(f"this wish needs the text tower and the tokenizer of {source}")
+        return encoder
+
     @functools.cached_property
     def familiarity(self) -> Familiarity | None:
         if not self.recognizer:
@@ -131,6 +150,6 @@ class Run:
         familiarity: np.ndarray | None = None,
     ) -> Embedded:
         """The `needed` items, or all, as this run judges them. See `Familiarity.embed`."""
-        if not (self.familiarity and self.manifest.config.views):  # As the papers: photo for photo.
+        if not (self.familiarity and self.manifest.ignores_staging):
             return self.scorer.embed(items, needed)
         return self.familiarity.embed(items, needed, familiarity)

@@ -1,10 +1,12 @@
 """The HTTP face of a `Stylist`."""
 
 import asyncio
+import contextlib
 import io
 import json
 import socket
 import sys
+import urllib.parse
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,7 +28,7 @@ from neural_stylist_jax.service.guards import Guard, is_loopback
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
-from neural_stylist_jax.stylist.results import Appearance
+from neural_stylist_jax.stylist.results import STARTER_CAVEAT, Appearance, Offer, Offers
 
 __all__ = ["make_app", "serve"]
 
@@ -132,6 +134,7 @@ def make_app(
             "levels": stylist.grades,
             "aspects": list(stylist.run.scorer.calibration),
             "guesses_types": stylist.run.recognizer is not None,
+            "caveat": "" if stylist.run.manifest.trained else STARTER_CAVEAT,
             "filters": filters,
         }
 
@@ -173,11 +176,17 @@ def make_app(
         return await asyncio.wrap_future(worker.submit(_describe, stylist, request.uploads))
 
     def add_use(use: str, request_type: Any) -> None:
-        async def endpoint(request: request_type) -> Any:
-            return await asyncio.wrap_future(worker.submit(_answer, stylist, catalog, use, request))
+        async def endpoint(request: request_type, response: Response) -> Any:
+            reply = await asyncio.wrap_future(
+                worker.submit(_answer, stylist, catalog, use, request)
+            )
+            if isinstance(reply, Offers) and not reply:  # A list has no place for it.
+                response.headers["Stylist-Why"] = urllib.parse.quote(reply.why, safe=" ,;'")
+            return reply
 
         method = getattr(Stylist, use)
-        reply_type = get_type_hints(method)["return"]
+        returned = get_type_hints(method)["return"]
+        reply_type = list[Offer] if returned is Offers else returned
         route = app.post(
             f"/api/{use}", name=use, response_model=reply_type, description=method.__doc__
         )
@@ -202,6 +211,9 @@ def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
             stylist.diagnose(worn, aspect=aspect)
             for kind in stylist.types:
                 stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
+    stylist.complete([], catalog)
+    with contextlib.suppress(InputError):  # A run may have no text tower, or not find it.
+        stylist.complete([], catalog, wish="a red wool coat for a walk")
 
 
 def serve(

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from data_builders.errors import InputError
 from data_builders.limits import MAX_ITEMS
 from neural_stylist_jax.stylist.results import ShownItem
+from neural_stylist_jax.wishing.parsing import MAX_WISH
 
 __all__ = ["MAX_BODY_BYTES", "MAX_COUNT", "MAX_PHOTO_BYTES", "MAX_WARDROBE"]
 
@@ -20,6 +21,9 @@ MAX_COUNT = 20
 
 Name = Annotated[str, Field(max_length=500)]
 Count = Annotated[int, Field(ge=1, le=MAX_COUNT, description="How many outfits to offer.")]
+Wish = Annotated[
+    str, Field(max_length=MAX_WISH, description="In words: a summer wedding; brown suede boots.")
+]
 
 
 class _Request(BaseModel):
@@ -58,7 +62,11 @@ class Check(_Request):
     aspect: Literal["overall", "color"] = "overall"
 
 
-class Searching(Check):
+class Locking(Check):
+    locked: list[Name] = Field([], max_length=MAX_ITEMS, description="Items that must stay.")
+
+
+class Searching(Locking):
     source: Literal["both", "catalog", "wardrobe"] = Field(
         "both", description="Where candidates come from."
     )
@@ -68,7 +76,7 @@ class Searching(Check):
 
 
 class Recommend(Searching):
-    locked: list[Name] = Field([], max_length=MAX_ITEMS, description="Items that must stay.")
+    wish: Wish = ""
     max_swaps: int = Field(2, ge=0, le=MAX_ITEMS)
     threshold: float = Field(0.9, ge=0, le=1)
 
@@ -82,14 +90,16 @@ class Complete(Similar):
         [], max_length=MAX_ITEMS, description="Types to add; by default the usual ones."
     )
     color: Name = Field("", description="A name or hex value, for the first type added.")
+    wish: Wish = ""
 
 
 class Swap(Similar):
     remove: Name
     to_type: Name = ""
+    wish: Wish = ""
 
 
-class Cart(Check):
+class Cart(Locking):
     count: Count = 3
 
 
@@ -107,4 +117,5 @@ class Info(TypedDict):
     levels: list[str]
     aspects: list[str]
     guesses_types: bool
+    caveat: str  # Empty but for a starter run.
     filters: dict[str, list[str]]

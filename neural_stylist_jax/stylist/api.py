@@ -1,30 +1,36 @@
 """`Stylist`: every use of a trained run. The command line and the service only call it."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from data_builders import images
 from data_builders.errors import InputError
 from data_builders.item_table import type_name
-from data_builders.limits import MIN_ITEMS, check_size
+from data_builders.limits import MAX_ITEMS, MIN_ITEMS, check_size
 from data_builders.options import Options
 from data_builders.paths import local_path
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
-from neural_stylist_jax.stylist import listings, shapes, wearing, wishes
+from neural_stylist_jax.stylist import listings, wearing
+from neural_stylist_jax.stylist.advising import Advisor
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes, Id
+from neural_stylist_jax.stylist.each import each_look
 from neural_stylist_jax.stylist.indexing import Indexer
-from neural_stylist_jax.stylist.judging import Critic, named_group
+from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.listings import Listing
-from neural_stylist_jax.stylist.repairing import Repairer
-from neural_stylist_jax.stylist.results import Appearance, Diagnosis, Offer, Repair, Score
-from neural_stylist_jax.stylist.search import Found, Search
+from neural_stylist_jax.stylist.matching import Matcher
+from neural_stylist_jax.stylist.results import Appearance, Diagnosis, Offers, Repair, Score
+from neural_stylist_jax.stylist.search import Effort, Search
 from neural_stylist_jax.stylist.wearing import Loose, Source, Wearable
+from neural_stylist_jax.wishing.parsing import Want, parse
+from neural_stylist_jax.wishing.vocabulary import color_named
 
 __all__ = ["Stylist"]
 
@@ -35,7 +41,7 @@ class Stylist:
     def __init__(self, run: Run, places: Places = Places()):
         self.run, self.places = run, places
         self.types, self.grades = run.manifest.types, run.manifest.grades
-        self.indexer = Indexer(run, places)
+        self.indexer, self.matcher = Indexer(run, places), Matcher(run)
 
     @classmethod
     def load(
@@ -143,18 +149,18 @@ class Stylist:
         max_swaps: int = 2,
         threshold: float = 0.9,
         locked: Collection[Id] = (),
+        wish: str = "",
     ) -> Repair:
-        """Algorithm 1: swaps the most blamed item for its best substitute while the score rises.
+        """The fewest swaps that mend the outfit, trying the most blamed items first.
 
-        `stopped` is `threshold` (the best grade is that likely), `max_swaps` or `no_gain`.
+        `stopped` is `threshold` (the best grade is that likely), `max_swaps` or `no_gain`. With a
+        `wish`, the items that go against it are swapped whatever the score.
         """
         if max_swaps < 0 or not 0 <= threshold <= 1:
             raise InputError("max_swaps must be at least 0, and threshold from 0 to 1")
         worn = self.wear(outfit, items)
-        search = Search(self.run.scorer, items, aspect)
-        group = self._candidate_group(worn, items)
-        repairer = Repairer(Critic(self.run, aspect), search, group, max_swaps, threshold)
-        return repairer.repair(worn, {worn.find(item) for item in locked})
+        advisor = self._advisor(items, aspect, wish=wish)
+        return advisor.repair(worn, _slots(worn, locked), max_swaps, threshold)
 
     def complete(
         self,
@@ -163,37 +169,53 @@ class Stylist:
         *,
         types: Sequence[str] = (),
         color: str = "",
+        wish: str = "",
         count: int = 3,
+        locked: Collection[Id] = (),
         aspect: str = "overall",
-    ) -> list[Offer]:
+    ) -> Offers:
         """Up to `count` different outfits that add one item of each of `types`.
 
-        Without `types`, it fills the commonest shape of training outfit that holds the given
-        items. With `color`, the first type added is in that colour; the outfit may then be empty.
+        Without `types`, it fills the usual shapes of training outfit that hold the given items.
+        The outfit may be empty. `color` is for the first type added, or else a main garment.
+        All given items stay, `locked` or not.
         """
-        worn = self.wear(outfit, items, least=0 if color or types else 1)
-        added = [type_name(name) for name in types] or self._usual_additions(worn, items)
-        kinds = self._kinds(added)
-        check_size(len(worn) + len(added), "the completed outfit")
-        search = self._search(items, aspect, count)
-        group = self._candidate_group(worn, items)
-        if color:
-            search = dataclasses.replace(search, narrow=wishes.in_color(items, color, kinds[0]))
-            if not len(search.candidates(worn, kinds[0], group, (), 1)):
-                return []
-        found = search.complete(worn, kinds, group, count)
-        return self._offers(found, aspect, [*worn.types, *added])
+        worn = self.wear(outfit, items, least=0)
+        _slots(worn, locked)
+        advisor = self._advisor(items, aspect, count, wish, color)
+        return advisor.complete(worn, [type_name(name) for name in types])
+
+    def complete_each(
+        self,
+        items: Catalog,
+        *,
+        max_share: float = 0.02,
+        done: Mapping[str, Sequence[str]] | None = None,
+        types: Sequence[str] = (),
+        color: str = "",
+        wish: str = "",
+        aspect: str = "overall",
+    ) -> Iterator[tuple[str, Offers]]:
+        """Yields the id of each item on offer with one look for it, in an order of its own.
+
+        No item is in more than `max_share` of the looks, unless its type has too few items for
+        that. `done` has the items of looks made earlier, by id. They count, and are not made again.
+        """
+        advisor = self._advisor(items, aspect, 1, wish, color)
+        return each_look(advisor, [type_name(name) for name in types], max_share, done or {})
 
     def similar(
-        self, outfit: Wearable, items: Catalog, *, count: int = 3, aspect: str = "overall"
-    ) -> list[Offer]:
-        """Good outfits of other items, each close to the given item of its type."""
+        self,
+        outfit: Wearable,
+        items: Catalog,
+        *,
+        count: int = 3,
+        locked: Collection[Id] = (),
+        aspect: str = "overall",
+    ) -> Offers:
+        """Good outfits with the `locked` items, and for each other item one that is close to it."""
         worn = self.wear(outfit, items)
-        search = self._search(items, aspect, count)
-        search = dataclasses.replace(search, narrow=wishes.similar_to(items, worn))
-        group = self._candidate_group(worn, items)
-        found = search.complete(worn.take([]), self._kinds(worn.types), group, count)
-        return self._offers(found, aspect, worn.types)
+        return self._advisor(items, aspect, count).similar(worn, _slots(worn, locked))
 
     def swap(
         self,
@@ -202,18 +224,16 @@ class Stylist:
         *,
         remove: Id,
         to_type: str = "",
+        wish: str = "",
         count: int = 3,
+        locked: Collection[Id] = (),
         aspect: str = "overall",
-    ) -> list[Offer]:
-        """The best outfits with one item replaced by another of its type, or of `to_type`."""
+    ) -> Offers:
+        """The best outfits with one item replaced: by its type, `to_type`, or what is wished."""
         worn = self.wear(outfit, items)
-        slot = worn.find(remove)
-        old = worn.entries[slot]
-        (kind,) = self._kinds([type_name(to_type) or old.type])
-        group = old.group or self._candidate_group(worn, items)
-        search = self._search(items, aspect, count)
-        found = search.additions(worn.without(slot), kind, group, count, [old.digest])
-        return self._offers(found, aspect)
+        if (slot := worn.find(remove)) in _slots(worn, locked):
+            raise InputError(f"{worn.entries[slot].id} is locked, so it cannot be swapped")
+        return self._advisor(items, aspect, count, wish).swap(worn, slot, type_name(to_type))
 
     def cart(
         self,
@@ -221,51 +241,43 @@ class Stylist:
         items: Catalog | None = None,
         *,
         count: int = 3,
+        locked: Collection[Id] = (),
         aspect: str = "overall",
-    ) -> list[Offer]:
-        """The best outfits that the cart's items make among themselves."""
-        held = self.wear(cart, items)
+    ) -> Offers:
+        """The best outfits that the cart's items make among themselves. Each has the `locked`.
+
+        An empty cart stands for all of `items`.
+        """
+        if len(cart) or items is None:
+            held = self.wear(cart, items)
+        elif len(items) <= MAX_ITEMS:
+            held = items.take(np.flatnonzero(items.offered))
+        else:
+            return self.complete(list(locked), items, count=count, aspect=aspect)
         mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
-        search = self._search(
-            Catalog.of(Clothes(mixed, held.embedded, held.palettes)), aspect, count
-        )
-        found = []
-        for shape in shapes.fillable(self.run.manifest.shapes, held.types):
-            found += search.complete(held.take([]), self._kinds(shape), "", count)
-        return self._offers(found, aspect)[:count]
+        own = Catalog.of(dataclasses.replace(held.take(range(len(held))), entries=mixed))
+        return self._advisor(own, aspect, count).among(own.take(_slots(held, locked)))
 
     def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:
         found = listings.read(path, self.run, Options(**reading, disjoint=False, features=()))
         found.options.check_mapped(found.entries[0].columns, ())
         return found
 
-    def _kinds(self, types: Sequence[str]) -> list[int]:
-        return self.run.manifest.type_numbers(types).tolist()
-
-    def _candidate_group(self, worn: Clothes, items: Catalog) -> str:
-        """Loose photos draw on the group that they look like, if the catalogue has it."""
-        if (name := named_group(worn)) or not len(worn):
-            return name
-        guess = self.run.manifest.groups[Critic(self.run).stand_in_group(worn)]
-        return guess if guess in items.groups else ""
-
-    def _usual_additions(self, worn: Clothes, items: Catalog) -> list[str]:
-        stocked = {self.types[kind] for kind in set(items.embedded.types[items.offered].tolist())}
-        if not (added := shapes.usual_additions(self.run.manifest.shapes, worn.types, stocked)):
-            raise InputError("this outfit has all the usual types. Name the types to add.")
-        return added
-
-    def _search(self, items: Catalog, aspect: str, count: int) -> Search:
+    def _advisor(
+        self, items: Catalog, aspect: str, count: int = 1, wish: str = "", color: str = ""
+    ) -> Advisor:
         self.run.scorer.check_aspect(aspect)
         if count < 1:
             raise InputError("count must be at least 1")
-        return Search(self.run.scorer, items, aspect)
+        parsed = parse(wish, self.types)
+        if color:
+            parsed.wants.insert(0, Want(color.strip().casefold(), (color_named(color),)))
+        self.matcher.check_knows(parsed.free_words, items)
+        search = Search(self.run.scorer, items, aspect, Effort.for_offers(count))
+        return Advisor(Critic(self.run, aspect), search, self.matcher, parsed, count)
 
-    def _offers(self, found: list[Found], aspect: str, wanted: Sequence[str] = ()) -> list[Offer]:
-        """Best first."""
-        critic = Critic(self.run, aspect)
-        offers: list[Offer] = [
-            {**critic.score(outfit), "missing": shapes.lacking(wanted, outfit.types)}
-            for outfit, _ in found
-        ]
-        return sorted(offers, key=lambda offer: -offer["score"])
+
+def _slots(worn: Clothes, items: Collection[Id]) -> list[int]:
+    if isinstance(items, str):
+        raise InputError(f"the locked items are a list, such as [{items!r}]")
+    return sorted({worn.find(item) for item in items})

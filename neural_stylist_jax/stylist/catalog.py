@@ -3,11 +3,9 @@
 import dataclasses
 import difflib
 import functools
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from data_builders.errors import InputError, unknown
@@ -15,10 +13,9 @@ from data_builders.messages import note, some
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.stylist import ranges
 from neural_stylist_jax.stylist.clothes import Clothes, Id
+from neural_stylist_jax.stylist.shelves import Shelf
 
-__all__ = ["Catalog", "Shelf"]
-
-_BLOCKS = (1024, 8192, 65_536)
+__all__ = ["Catalog"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +24,7 @@ class Catalog(Clothes):
 
     offered: np.ndarray  # Whether search may return the item. Any item may be worn.
     left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Why, by id.
-    _shelves: dict[int, "Shelf"] = dataclasses.field(default_factory=dict, repr=False)
+    _shelves: dict[int, Shelf] = dataclasses.field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -39,7 +36,7 @@ class Catalog(Clothes):
         """By default, all are on offer."""
         offered = np.full(len(clothes), True) if offered is None else offered
         parts = clothes.entries, clothes.embedded, clothes.palettes
-        return cls(*parts, offered, left_out or {}, looks=clothes.looks)
+        return cls(*parts, offered, left_out or {}, looks=clothes.looks, gists=clothes.gists)
 
     def __add__(self, other: "Catalog") -> "Catalog":
         kept = [n for n, entry in enumerate(self.entries) if clean(entry.id) not in other.number]
@@ -149,7 +146,8 @@ class Catalog(Clothes):
         """Offers only those of its items that `mask` marks."""
         narrowed = dataclasses.replace(self, offered=self.offered & mask)
         # The items are the same, so a request need not index them again.
-        vars(narrowed).update(number=self.number, owned=self.owned, groups=self.groups)
+        for name in ("number", "owned", "groups", "photo_keys"):
+            vars(narrowed)[name] = getattr(self, name)
         if "columns" in vars(self):
             vars(narrowed).update(columns=self.columns)
         return narrowed
@@ -162,24 +160,7 @@ class Catalog(Clothes):
     def groups(self) -> set[str]:
         return {entry.group for entry in self.entries}
 
-    def shelf(self, kind: int) -> "Shelf":
+    def shelf(self, kind: int) -> Shelf:
         if kind not in self._shelves:
-            self._shelves[kind] = Shelf(self, np.flatnonzero(self.embedded.types == kind))
+            self._shelves[kind] = Shelf(self, kind)
         return self._shelves[kind]
-
-
-class Shelf:
-    """A catalogue's items of one type, laid out for search."""
-
-    def __init__(self, catalog: Catalog, numbers: np.ndarray):
-        self.numbers, self._embedded = numbers, catalog.embedded
-        self.groups = np.array([catalog.entries[n].group for n in numbers], str)
-        self.photos = np.array([hash(catalog.entries[n].digest) for n in numbers], np.int64)
-
-    @functools.cached_property
-    def blocks(self) -> list[Any]:
-        """Their embeddings on the device, in blocks of one of three sizes, so few are compiled."""
-        count = len(self.numbers)
-        size = next((size for size in _BLOCKS if 8 * size >= count), _BLOCKS[-1])
-        index = np.resize(self.numbers, (math.ceil(count / size), size))
-        return [jax.device_put(self._embedded.take(block).embeddings) for block in index]

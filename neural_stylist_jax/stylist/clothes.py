@@ -13,6 +13,7 @@ from data_builders.images import SUFFIXES, read_bytes
 from data_builders.item_table import Listed
 from data_builders.tables import clean
 from neural_stylist_jax.inference.scoring import Embedded
+from neural_stylist_jax.runs.run import photo_keys
 from neural_stylist_jax.stylist.results import Appearance, ShownItem
 
 __all__ = ["Clothes", "Entry", "Id", "Vectors"]
@@ -83,6 +84,10 @@ class Vectors(NamedTuple):
             np.savez(file, **self._asdict())
 
 
+def _both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Clothes:
     """An outfit, a cart, or some loose photos."""
@@ -92,6 +97,8 @@ class Clothes:
     palettes: np.ndarray
     # See `explaining.looks`. A run of format 1 gives none.
     looks: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
+    # See `phrases.gists`. A run without a text tower gives none.
+    gists: np.ndarray | None = dataclasses.field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -100,22 +107,28 @@ class Clothes:
     def types(self) -> list[str]:
         return [entry.type for entry in self.entries]
 
+    @functools.cached_property
+    def photo_keys(self) -> np.ndarray:
+        """Equal for listings of one photo."""
+        return photo_keys(entry.digest for entry in self.entries)
+
     def take(self, numbers: Iterable[int]) -> "Clothes":
         index = np.fromiter(numbers, int)
         entries = [self.entries[n] for n in index]
-        looks = None if self.looks is None else self.looks[index]
-        return Clothes(entries, self.embedded.take(index), self.palettes[index], looks=looks)
+        looks, gists = (None if x is None else x[index] for x in (self.looks, self.gists))
+        parts = entries, self.embedded.take(index), self.palettes[index]
+        return Clothes(*parts, looks=looks, gists=gists)
 
     def without(self, slot: int) -> "Clothes":
         return self.take(n for n in range(len(self)) if n != slot)
 
     def joined(self, other: "Clothes") -> "Clothes":
-        known = [part.looks for part in (self, other) if part.looks is not None]
         return Clothes(
             [*self.entries, *other.entries],
             self.embedded.join(other.embedded),
             np.concatenate([self.palettes, other.palettes]),
-            looks=np.concatenate(known) if len(known) == 2 else None,
+            looks=_both(self.looks, other.looks),
+            gists=_both(self.gists, other.gists),
         )
 
     @functools.cached_property

@@ -7,6 +7,7 @@ from neural_stylist_jax.data import attributes
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.explaining.looks import Subjects
 from neural_stylist_jax.inference.scoring import Embedded, Encoded
+from neural_stylist_jax.recognition.phrases import gists
 from neural_stylist_jax.recognition.recognizer import Sighting
 from neural_stylist_jax.runs.run import Run, photo_keys
 from neural_stylist_jax.stylist.clothes import Clothes, Entry
@@ -29,9 +30,8 @@ def embedded(run: Run, entries: list[Entry], rows: Rows) -> Clothes:
     if not entries:
         blank = {name: x[:0] for name, x in run.stand_ins.embeddings.items()}
         items, palettes = Embedded(blank, np.zeros(0, np.int32)), np.zeros((0, 5, 5), np.float32)
-        return Clothes(
-            [], items, palettes, looks=run.alternatives.looks[:0] if run.alternatives else None
-        )
+        looks = run.alternatives.looks[:0] if run.alternatives else None
+        return Clothes([], items, palettes, looks=looks, gists=_gists(run, rows))
     familiarity = None
     if run.recognizer and run.familiarity:
         familiarity = run.familiarity(rows)
@@ -42,7 +42,14 @@ def embedded(run: Run, entries: list[Entry], rows: Rows) -> Clothes:
     items = run.embed(encoded, familiarity=familiarity)
     subjects = Subjects(rows, types, [entry.title for entry in entries])
     looks = run.alternatives.describer(subjects) if run.alternatives else None
-    return Clothes(entries, items, rows.take("palette"), looks=looks)
+    return Clothes(entries, items, rows.take("palette"), looks=looks, gists=_gists(run, rows))
+
+
+def _gists(run: Run, rows: Rows) -> np.ndarray | None:
+    if not run.phrases:
+        return None
+    last_level = rows.table["inputs"][rows.positions, -run.manifest.spec.widths[-1] :]
+    return gists(last_level).astype(np.float16)
 
 
 def _recognized(

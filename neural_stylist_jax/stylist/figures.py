@@ -15,7 +15,7 @@ from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.models.base import LEVELS
 from neural_stylist_jax.stylist.clothes import Clothes, Entry
-from neural_stylist_jax.stylist.results import Diagnosis, Offer, Repair
+from neural_stylist_jax.stylist.results import Diagnosis, Offers, Repair
 
 __all__ = ["draw", "draw_offers", "save", "show"]
 
@@ -94,10 +94,8 @@ def draw(
         figure = Figure(figsize=(max(8.5, 1.3 * len(worn)), sum(heights)), layout="constrained")
         panels: Any = figure.subfigures(len(heights), height_ratios=heights)
         verdict = f"{diagnosis['level'].capitalize()}, score {diagnosis['score']:.2f}"
-        title, worst = (
-            f"{verdict}\n{textwrap.fill(diagnosis['reason'], 85)}",
-            diagnosis["items"][0]["item_id"],
-        )
+        title = f"{verdict}\n{textwrap.fill(diagnosis['reason'], 85)}"
+        worst = diagnosis["items"][0]["item_id"]
         _row(panels[0], title, list(worn.entries), worn.types, {worst}, _RED)
         _charts(panels[1], diagnosis)
         if repair and repair["swaps"]:
@@ -105,9 +103,7 @@ def draw(
         save(figure, path)
 
 
-def draw_offers(
-    path: Path | str, offers: list[Offer], worn: Clothes, items: Clothes | None
-) -> None:
+def draw_offers(path: Path | str, offers: Offers, worn: Clothes, items: Clothes | None) -> None:
     """A row for each offer. What it adds to `worn`, from `items`, is marked."""
     widest = max((len(offer["items"]) for offer in offers), default=0)
     size = max(6, 1.7 * widest), 2.4 * max(len(offers), 1)
@@ -115,12 +111,13 @@ def draw_offers(
         figure = Figure(figsize=size, layout="constrained")
         panels = figure.subfigures(max(len(offers), 1), squeeze=False)[:, 0]
         if not offers:
-            figure.suptitle("No candidates")
+            figure.suptitle(textwrap.fill(f"No candidates: {offers.why}", 60))
         for n, (panel, offer) in enumerate(zip(panels, offers, strict=False), 1):
             entries = [_entry(item["item_id"], worn, items) for item in offer["items"]]
             added = {entry.id for entry in entries} - {entry.id for entry in worn.entries}
             title = f"Offer {n}: {offer['level']}, score {offer['score']:.2f}"
-            _row(panel, title, entries, [entry.type for entry in entries], added, _GREEN)
+            captions = [offer["wished"].get(entry.id, entry.type) for entry in entries]
+            _row(panel, title, entries, captions, added, _GREEN)
         save(figure, path)
 
 

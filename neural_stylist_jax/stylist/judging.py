@@ -12,7 +12,13 @@ from neural_stylist_jax.inference.stand_ins import Chosen
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.reasons import Wording
-from neural_stylist_jax.stylist.results import BlamedItem, BlamedPair, Diagnosis, Score
+from neural_stylist_jax.stylist.results import (
+    STARTER_CAVEAT,
+    BlamedItem,
+    BlamedPair,
+    Diagnosis,
+    Score,
+)
 
 __all__ = ["Critic", "named_group"]
 
@@ -37,7 +43,7 @@ class Critic(NamedTuple):
         chances = self.run.scorer.probabilities(items.embedded, outfits, self.aspect)
         shown = {n: items.entries[n].shown() for n in np.setdiff1d(outfits, -1).tolist()}
         columns = outfits, calibration.score(chances), chances.argmax(1), chances
-        return [
+        scores: list[Score] = [
             {
                 "score": score,
                 "level": grades[likeliest],
@@ -46,6 +52,10 @@ class Critic(NamedTuple):
             }
             for outfit, score, likeliest, row in zip(*(x.tolist() for x in columns), strict=True)
         ]
+        if not self.run.manifest.trained:
+            for scored in scores:
+                scored["caveat"] = STARTER_CAVEAT
+        return scores
 
     def score(self, worn: Clothes) -> Score:
         return self.scores(worn, np.arange(len(worn))[None])[0]
@@ -75,9 +85,7 @@ class Critic(NamedTuple):
         else:
             reason = wording.fault(worst, by_pair[worst], cause)
         return {
-            "score": scored["score"],
-            "level": scored["level"],
-            "probabilities": scored["probabilities"],
+            **scored,
             "items": items,
             "pairs": _blamed_pairs(worn, by_pair),
             "factor": self._factor(worn, levels, worst, cause),

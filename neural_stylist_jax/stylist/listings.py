@@ -23,7 +23,8 @@ class Listing(NamedTuple):
 def read(path: Path | str, run: Run, options: Options = Options()) -> Listing:
     """Types are guessed where most subfolders or departments name none, as `summer` does not."""
     source = local_path(path)
-    listed = read_items(source, options, typed=False)
+    listed = read_items(source, options)
+    listed = [_with_type(entry, run.manifest.own_type(entry.item.type)) for entry in listed]
     names = {entry.item.type for entry in listed} - {""}
     strange = sorted(names - set(run.manifest.types))
     if listed[0].free_type and run.recognizer and 2 * len(strange) > len(names):
@@ -40,7 +41,13 @@ def retyped(entry: Listed, run: Run) -> Listed:
     """Without its type, if the run lacks that type and can guess another."""
     if entry.item.type in run.manifest.types or not run.recognizer:
         return entry
-    return dataclasses.replace(entry, item=entry.item._replace(type=""))
+    return _with_type(entry, "")
+
+
+def _with_type(entry: Listed, name: str) -> Listed:
+    if name == entry.item.type:
+        return entry
+    return dataclasses.replace(entry, item=entry.item._replace(type=name))
 
 
 def of_unknown_types(listing: Listing, run: Run) -> dict[str, str]:

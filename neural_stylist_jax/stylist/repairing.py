@@ -1,8 +1,13 @@
-"""Neural Stylist's Algorithm 1: swap the most blamed item while the score rises."""
+"""Neural Stylist's Algorithm 1, looking ahead: the fewest swaps that mend an outfit."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.stylist.candidates import Need, Slot, Stock
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.results import Repair, Score, Stop, Substitution
@@ -10,66 +15,93 @@ from neural_stylist_jax.stylist.search import Search
 
 __all__ = ["Repairer"]
 
-_LEAST_GAIN = 1e-6  # Less is rounding.
+_TRIED = 10  # Sets of slots of each size.
+_VISIBLE = 0.01  # Of score. A swap that gains less is not worth making, unless it ends the repair.
 
 
-class _Swapped(NamedTuple):
-    slot: int
-    outfit: Clothes
+class _Trial(NamedTuple):
+    slots: tuple[int, ...]
+    numbers: np.ndarray  # Of their substitutes, in the catalogue.
+    score: float
+    is_enough: bool
 
 
 class Repairer(NamedTuple):
     critic: Critic
     search: Search
-    group: str  # Of the candidates for an item that has none.
+    stock: Stock
     max_swaps: int
     threshold: float  # For the probability of the best grade.
 
-    def repair(self, worn: Clothes, locked: Collection[int]) -> Repair:
-        """`locked` slots keep their items, and so does a slot once it has been swapped."""
-        before = now = self.critic.score(worn)
-        swaps: list[Substitution] = []
-        fixed = set(locked)
-        removed = list[str]()
-        while not (stopped := self._stop(now, swaps)):
-            found = self._swap(worn, now, fixed, removed)
-            if found is None:
+    def repair(self, worn: Clothes, needs: Mapping[int, Need], forced: Collection[int]) -> Repair:
+        """`needs` has the substitute for each slot that may change. The `forced` ones must."""
+        before = self.critic.score(worn)
+        found = {n: self.stock.slot(need) for n, need in needs.items()}
+        open_slots = {n: slot for n, slot in found.items() if isinstance(slot, Slot)}
+        is_enough = before["probabilities"][self.critic.run.manifest.grades[0]] >= self.threshold
+        best = None if forced else _Trial((), np.zeros(0, int), before["score"], is_enough)
+        is_done = not self.max_swaps or (best and best.is_enough)
+        blamed = [] if is_done else [n for n in self.critic.worst_first(worn) if n in open_slots]
+        open_slots_by_blame = {n: open_slots[n] for n in blamed}
+        for size in range(max(len(forced), 1), self.max_swaps + 1):
+            if best and best.is_enough:
                 break
-            old, new = worn.entries[found.slot], found.outfit.entries[found.slot]
-            worn, now = found.outfit, self.critic.score(found.outfit)
-            swaps.append({"remove": old.id, "add": new.id, "score": now["score"]})
-            fixed.add(found.slot)
-            removed.append(old.digest)
-        return {
+            trial = self._best_of(self._trials(worn, open_slots_by_blame, tuple(forced), size))
+            if trial and (not best or trial.is_enough or trial.score >= best.score + _VISIBLE):
+                best = trial
+        best = best or _Trial((), np.zeros(0, int), before["score"], False)
+        stopped: Stop = "max_swaps" if len(open_slots) > self.max_swaps else "no_gain"
+        return self._report(worn, before, best, needs, "threshold" if best.is_enough else stopped)
+
+    def _trials(
+        self, worn: Clothes, open_slots: Mapping[int, Slot], forced: tuple[int, ...], size: int
+    ) -> Iterator[_Trial]:
+        """The best substitutes for sets of so many slots, which come most blamed first."""
+        free = [n for n in open_slots if n not in forced]
+        # In this order, every set of the k most blamed comes before any with the next.
+        sets = (
+            (*others, last)
+            for k, last in enumerate(free)
+            for others in itertools.combinations(free[:k], size - len(forced) - 1)
+        )
+        for chosen in itertools.islice(sets, _TRIED) if size > len(forced) else [()]:
+            slots = (*forced, *chosen)
+            kept = worn.take(n for n in range(len(worn)) if n not in slots)
+            found = self.search.fill(kept, [open_slots[n] for n in slots])
+            if len(found.odds):
+                score = float(calibration.score(found.chances[0]))
+                yield _Trial(slots, found.numbers[0], score, found.chances[0, 0] >= self.threshold)
+
+    def _best_of(self, trials: Iterator[_Trial]) -> _Trial | None:
+        """The first that is enough, or else the one that scores highest."""
+        tried = []
+        for trial in trials:
+            if trial.is_enough:
+                return trial
+            tried.append(trial)
+        return max(tried, key=lambda trial: trial.score, default=None)
+
+    def _report(
+        self, worn: Clothes, before: Score, trial: _Trial, needs: Mapping[int, Need], stopped: Stop
+    ) -> Repair:
+        pool, order = worn.joined(self.search.catalog.take(trial.numbers)), list(range(len(worn)))
+        now, swaps, wished = before, list[Substitution](), dict[str, str]()
+        for n, slot in enumerate(trial.slots, len(worn)):
+            order[slot] = n
+            now, added = self.critic.score(pool.take(order)), pool.entries[n].id
+            swaps.append({"remove": worn.entries[slot].id, "add": added, "score": now["score"]})
+            if needs[slot].wished:
+                wished[added] = needs[slot].wished
+        repair: Repair = {
             "score_before": before["score"],
             "score_after": now["score"],
             "level_before": before["level"],
             "level_after": now["level"],
             "swaps": swaps,
-            "stopped": stopped or "no_gain",
+            "stopped": stopped,
             "items": now["items"],
+            "wished": wished,
         }
-
-    def _stop(self, now: Score, swaps: list[Substitution]) -> Stop | None:
-        best_grade = self.critic.run.manifest.grades[0]
-        if now["probabilities"][best_grade] >= self.threshold:
-            return "threshold"
-        return "max_swaps" if len(swaps) == self.max_swaps else None
-
-    def _swap(
-        self, worn: Clothes, now: Score, fixed: Collection[int], removed: list[str]
-    ) -> _Swapped | None:
-        """Of the most blamed item that has a better substitute. A removed photo stays out."""
-        for slot in self.critic.worst_first(worn):
-            if slot in fixed:
-                continue
-            old, kind = worn.entries[slot], worn.embedded.types[slot]
-            avoid = [*removed, old.digest]
-            best = self.search.additions(
-                worn.without(slot), kind, old.group or self.group, 1, avoid
-            )
-            if best and best[0].score > now["score"] + _LEAST_GAIN:
-                added = len(worn) - 1  # Search puts it last.
-                order = [*range(slot), added, *range(slot, added)]
-                return _Swapped(slot, best[0].outfit.take(order))
-        return None
+        if "caveat" in now:
+            repair["caveat"] = now["caveat"]
+        return repair

@@ -3,23 +3,30 @@
 A `level` is an outfit's grade. An item's `levels` are the backbone's four depths.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads no other.
 
 __all__ = [
+    "STARTER_CAVEAT",
     "Appearance",
     "BlamedItem",
     "BlamedPair",
     "Diagnosis",
     "Offer",
+    "Offers",
     "Repair",
     "Score",
     "ShownItem",
     "Stop",
     "Substitution",
 ]
+
+STARTER_CAVEAT = (
+    "This starter run learned from no outfits. Its scores only rank outfits within its catalogue,"
+    " by shared colour, season and style."
+)
 
 Stop = Literal["threshold", "max_swaps", "no_gain"]
 
@@ -50,6 +57,7 @@ class _Graded(TypedDict):
     score: float
     level: str
     probabilities: dict[str, float]
+    caveat: NotRequired[str]  # From a starter run.
 
 
 class Score(_Graded):
@@ -93,6 +101,8 @@ class Substitution(TypedDict):
 
 
 class Repair(TypedDict):
+    """The swaps work together, so one alone may gain nothing. `wished` is as for an `Offer`."""
+
     score_before: float
     score_after: float
     level_before: str
@@ -100,9 +110,25 @@ class Repair(TypedDict):
     swaps: list[Substitution]
     stopped: Stop
     items: Sequence[ShownItem]
+    wished: dict[str, str]
+    caveat: NotRequired[str]
 
 
 class Offer(Score):
-    """`missing` lists the types, of those expected, that had no candidate."""
+    """`missing` lists the types, of those expected, that had no candidate.
+
+    `wished` has, by item id, the words of the wish that the item grants. An offer is `finished`
+    if it is the given outfit, which lacks nothing.
+    """
 
     missing: list[str]
+    wished: dict[str, str]
+    finished: bool
+
+
+class Offers(list[Offer]):
+    """Best first. If there are none, `why` says why."""
+
+    def __init__(self, offers: Iterable[Offer] = (), why: str = ""):
+        super().__init__(offers)
+        self.why = why

@@ -1,105 +1,115 @@
-"""The one search: add an item to each of some outfits, and keep the best."""
+"""The one search: fills some slots beside the items that are worn.
 
-import dataclasses
-from collections.abc import Callable, Sequence
+A small space is searched whole. A larger one gets a beam search, after which each slot of the best
+outfits is chosen again beside all the others. Outfits are ranked by log odds, which still differ
+where scores all round to 0 or 1.
+"""
+
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from neural_stylist_jax.inference.scoring import Scorer
+from neural_stylist_jax.inference import calibration
+from neural_stylist_jax.inference.scoring import Embedded, Scorer
+from neural_stylist_jax.stylist.candidates import Slot
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
+from neural_stylist_jax.stylist.variety import Found, varied
 
-__all__ = ["Found", "Search"]
-
-SHORTLIST = 64
-_WIDTH = 12  # Of the beam, at least.
+__all__ = ["Effort", "Search"]
 
 
-class Found(NamedTuple):
-    outfit: Clothes
-    score: float
+class Effort(NamedTuple):
+    exact: float = 4096  # Up to so many outfits are all scored.
+    width: int = 16  # Of the beam.
+    trials: int = 256  # Outfits that a step scores, where a pair space can shortlist them.
+
+    @classmethod
+    def for_offers(cls, count: int) -> "Effort":
+        width = max(cls().width, 4 * count)
+        return cls(width=width, trials=width * max(16, 2 * count))
 
 
-@dataclasses.dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     scorer: Scorer
     catalog: Catalog
     aspect: str = "overall"
-    shortlist: int = SHORTLIST  # 0 scores every candidate with the whole model.
-    # Narrows the catalogue numbers of a type's candidates, as a wish for a colour does.
-    narrow: Callable[[int, np.ndarray], np.ndarray] | None = None
+    effort: Effort = Effort()
 
-    def candidates(
-        self, outfit: Clothes, kind: int, group: str, avoid: Sequence[str], count: int
-    ) -> np.ndarray:
-        """Catalogue numbers to score in full: of the type and group, on offer, and not worn."""
-        shelf = self.catalog.shelf(kind)
-        photos = [hash(digest) for digest in (*avoid, *(entry.digest for entry in outfit.entries))]
-        allowed = self.catalog.offered[shelf.numbers] & ~np.isin(shelf.photos, photos)
-        if group:
-            allowed &= (shelf.groups == group) | (shelf.groups == "")
-        if self.narrow:
-            allowed &= np.isin(shelf.numbers, self.narrow(kind, shelf.numbers[allowed]))
-        positions = np.flatnonzero(allowed)
-        keep = max(self.shortlist, count)
-        if self.shortlist and len(positions) > keep and len(outfit) and self.scorer.has_pair_space:
-            row = np.arange(len(outfit))[None]
+    def fill(self, worn: Clothes, slots: Sequence[Slot]) -> Found:
+        """Every whole outfit that it scored, best first. An outfit needs two items or more."""
+        sizes = [len(slot.positions) for slot in slots]
+        # For one slot, the shortlist holds the best, and is much quicker.
+        limit = self.effort.exact if len(slots) > 1 else self.effort.trials
+        if math.prod(sizes) <= limit:
+            grids = np.meshgrid(*(slot.shelf.numbers[slot.positions] for slot in slots))
+            return self._ranked(worn, np.stack(grids, -1).reshape(-1, len(slots)))
+
+        scarcest_first = np.argsort(sizes, kind="stable").tolist()
+        beam = np.full((1, len(slots)), -1)
+        if not len(worn):  # One item has no score, so any will do until it is chosen again.
+            column = scarcest_first[0]
+            leads = slots[column].positions[: 2 * self.effort.width]
+            beam = beam.repeat(len(leads), 0)
+            beam[:, column] = slots[column].shelf.numbers[leads]
+        for column in scarcest_first[0 if len(worn) else 1 :]:
+            found = self._ranked(worn, self._grown(worn, beam, column, slots[column]))
+            if not len(found.odds):
+                return found
+            beam = self._beam(found)
+        for column in scarcest_first[:-1]:
+            again = self._ranked(worn, self._grown(worn, beam, column, slots[column]))
+            found = Found.of([found, again]).distinct()
+            beam = self._beam(found)
+        return found
+
+    def _beam(self, found: Found) -> np.ndarray:
+        """The best, and as many more that reuse few items, for the sake of later offers."""
+        half = self.effort.width // 2
+        chosen = dict.fromkeys([*range(min(half, len(found.odds))), *varied(found, half)])
+        return found.numbers[list(chosen)]
+
+    def _grown(self, worn: Clothes, beam: np.ndarray, column: int, slot: Slot) -> np.ndarray:
+        """Each row of `beam` with each of its likeliest candidates in that column."""
+        rests = beam.copy()
+        rests[:, column] = -1
+        rests = np.array(list(dict.fromkeys(map(tuple, rests.tolist()))))
+        # Enough to leave a choice where the outfit has items of this type already.
+        keep = max(self.effort.trials // len(beam), beam.shape[1] + 1)
+        positions = np.tile(slot.positions, (len(rests), 1))
+        if self.scorer.has_pair_space and len(slot.positions) > keep:
+            items, rows = self._table(worn, rests)
             blocks = [
-                self.scorer.affinities(outfit.embedded, row, b, kind, self.aspect)[0]
-                for b in shelf.blocks
+                self.scorer.affinities(items, rows, block, slot.need.kind, self.aspect)
+                for block in slot.shelf.blocks
             ]
-            affinity = np.concatenate(blocks)[positions]
-            positions = np.sort(positions[np.argpartition(-affinity, keep)[:keep]])
-        return shelf.numbers[positions]
+            affinity = np.concatenate(blocks, 1)[:, slot.positions]
+            positions = slot.positions[np.sort(np.argpartition(-affinity, keep)[:, :keep])]
+        grown = rests.repeat(positions.shape[1], 0)
+        grown[:, column] = slot.shelf.numbers[positions.ravel()]
+        return grown
 
-    def additions(
-        self, outfit: Clothes, kind: int, group: str, count: int, avoid: Sequence[str] = ()
-    ) -> list[Found]:
-        """The `count` best outfits that add one item of a type, best first. The item comes last."""
-        numbers = self.candidates(outfit, kind, group, avoid, count)
-        size = len(outfit)
-        if not len(numbers):
-            return []
-        if size:
-            rows = np.column_stack(
-                [np.tile(np.arange(size), (len(numbers), 1)), size + np.arange(len(numbers))]
-            )
-            items = outfit.embedded.join(self.catalog.embedded.take(numbers))
-            scores = self.scorer.scores(items, rows, self.aspect)
-        else:  # One item has no score, so take them as they come.
-            scores = np.zeros(len(numbers))
-        best: dict[str, Found] = {}  # One listing of each photo.
-        for n in np.argsort(-scores, kind="stable"):
-            added = self.catalog.take([numbers[n]])
-            best.setdefault(added.entries[0].digest, Found(outfit.joined(added), float(scores[n])))
-            if len(best) == count:
-                break
-        return list(best.values())
+    def _table(self, worn: Clothes, numbers: np.ndarray) -> tuple[Embedded, np.ndarray]:
+        """As the scorer takes them: the items in use, and each outfit as a row of those."""
+        filled = numbers[:, numbers[0] >= 0]
+        used, places = np.unique(filled, return_inverse=True)
+        given = np.tile(np.arange(len(worn)), (len(filled), 1))
+        rows = np.hstack([given, len(worn) + places.reshape(filled.shape)])
+        return worn.embedded.join(self.catalog.embedded.take(used)), rows
 
-    def complete(
-        self, outfit: Clothes, kinds: Sequence[int], group: str, count: int
-    ) -> list[Found]:
-        """Beam search over the types in turn. A type with no candidates is passed over."""
-        beam = [Found(outfit, 0.0)]
-        width = max(_WIDTH, 2 * count)
-        for kind in kinds:
-            grown = []
-            for partial, _ in beam:  # Its first item that has a group settles the group.
-                settled = next((entry.group for entry in partial.entries if entry.group), "")
-                grown += self.additions(partial, kind, group or settled, width)
-            beam = _varied(grown, len(outfit), width) or beam
-        return [found for found in beam[:count] if len(found.outfit) > max(len(outfit), 1)]
-
-
-def _varied(found: list[Found], given: int, count: int) -> list[Found]:
-    """Picks in turn the best outfit among those that reuse the fewest added items."""
-    ranked = sorted(found, key=lambda option: -option.score)
-    left = {frozenset(e.digest for e in option.outfit.entries[given:]): option for option in ranked}
-    used = set[str]()
-    picked = list[Found]()
-    while left and len(picked) < count:
-        added = min(left, key=lambda items: len(items & used))
-        picked.append(left.pop(added))
-        used |= added
-    return picked
+    def _ranked(self, worn: Clothes, numbers: np.ndarray) -> Found:
+        """Those that wear no photo twice, each once, best first."""
+        photos = np.sort(np.where(numbers >= 0, self.catalog.photo_keys[numbers], 0))
+        twice = ((photos[:, 1:] == photos[:, :-1]) & (photos[:, 1:] > 0)).any(1)
+        numbers, photos = numbers[~twice], photos[~twice]
+        matrix = self.scorer.calibration[self.aspect]
+        logits = np.zeros((0, len(matrix) - 1))
+        if len(numbers):
+            logits = self.scorer.logits(*self._table(worn, numbers))[self.aspect]
+        odds, chances = (
+            calibration.log_odds(logits, matrix),
+            calibration.probabilities(logits, matrix),
+        )
+        return Found(numbers, photos, odds, chances).distinct()

@@ -1,30 +1,40 @@
-"""Which types make an outfit, going by the commonest shapes of training outfit."""
+"""Which types make an outfit, going by how often training outfits have each shape."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-__all__ = ["fillable", "lacking", "usual_additions"]
+from neural_stylist_jax.runs.manifest import Manifest
 
-Shapes = Sequence[Sequence[str]]  # Commonest first.
+__all__ = ["Shape", "lacking", "usual"]
+
+_USUAL = 0.2  # Times the count of the commonest shape that would do, at least.
+_MOST = 6
+
+
+class Shape(NamedTuple):
+    types: Sequence[str]  # Main garments first.
+    frequency: float
 
 
 def lacking(wanted: Sequence[str], have: Sequence[str]) -> list[str]:
     return list((Counter(wanted) - Counter(have)).elements())
 
 
-def usual_additions(shapes: Shapes, have: Sequence[str], stocked: Collection[str]) -> list[str]:
-    """What completes the shape that suits best."""
+def usual(manifest: Manifest, have: Sequence[str] = ()) -> list[Shape]:
+    """The common shapes that have a place for as many of these types as any has, commonest first.
 
-    def misfit(shape: Sequence[str]) -> tuple[int, bool, int]:
-        """Worn items with no place in it, whether it adds nothing, and types out of stock."""
-        additions = lacking(shape, have)
-        return len(lacking(have, shape)), not additions, len(set(additions) - set(stocked))
-
-    return lacking(min(shapes, key=misfit), have)
-
-
-def fillable(shapes: Shapes, stock: Sequence[str]) -> list[tuple[str, ...]]:
-    """Each shape as far as the stock can fill it, unless another holds it and more."""
-    filled = [Counter(shape) & Counter(stock) for shape in shapes]
-    largest = (shape for shape in filled if not any(shape < other for other in filled))
-    return list(dict.fromkeys(tuple(shape.elements()) for shape in largest))
+    A mere part of a commoner shape is taken for an unfinished outfit.
+    """
+    # Format 1 kept only their order, so Zipf's law stands in for the counts.
+    by_rank = [1 / rank for rank, _ in enumerate(manifest.shapes, 1)]
+    shapes = list(map(Shape, manifest.shapes, manifest.shape_counts or by_rank))
+    misfits = [len(lacking(have, shape.types)) for shape in shapes]
+    fewest = min(misfits)
+    fitting = [shape for shape, count in zip(shapes, misfits, strict=True) if count == fewest]
+    kept = list[Shape]()
+    for shape in fitting:
+        is_common = shape.frequency >= _USUAL * fitting[0].frequency
+        if is_common and all(lacking(shape.types, commoner.types) for commoner in kept):
+            kept.append(shape)
+    return kept[:_MOST]

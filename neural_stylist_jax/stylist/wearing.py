@@ -35,9 +35,10 @@ def pictures(run: Run, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Clothe
         raise InputError(f"{len(given)} photos need as many ids, not {len(ids)}")
     entries, photos = [], []
     for n, part in enumerate(given):
-        kind, source = _typed(part)
+        named, source = _typed(part)
+        kind = run.manifest.own_type(named)
         is_path = isinstance(source, str | os.PathLike)
-        unnamed = source if is_path else f"{kind or 'photo'}-{n + 1}"
+        unnamed = source if is_path else f"{named or 'photo'}-{n + 1}"
         name = str(ids[n] if len(ids) else unnamed)
         check_type(run, kind, name)
         file = local_path(source) if is_path else images.to_bytes(source, name)

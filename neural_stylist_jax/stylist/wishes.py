@@ -1,55 +1,108 @@
-"""Wishes that narrow a search: a colour, or a style to stay close to."""
+"""Turns a wish into needs: which type grants which words, and with which of its items."""
 
-import re
-from collections.abc import Callable
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ImageColor
 
-from data_builders.errors import InputError
-from neural_stylist_jax.data.palettes import cone, to_rgb
-from neural_stylist_jax.stylist.catalog import Catalog
-from neural_stylist_jax.stylist.clothes import Clothes
+from neural_stylist_jax.stylist.candidates import Filter, Need, Slot, Stock
+from neural_stylist_jax.stylist.matching import Matcher
+from neural_stylist_jax.stylist.shelves import Shelf
+from neural_stylist_jax.wishing.parsing import Want, Wish
 
-__all__ = ["in_color", "similar_to"]
+__all__ = ["Granter"]
 
-Narrow = Callable[[int, np.ndarray], np.ndarray]
-_NEAREST = 24
+_LIKELY = 0.3  # The chance from which an item has a trait.
+_POSSIBLE = 0.1  # The same for one shade or fabric, which has close rivals.
+_AS_SURE = 0.95  # Times the surest item's chance: all such items are candidates,
+_NEARLY, _FEW = 0.6, 6  # and so are a few that are nearly as sure.
+_AS_GOOD = 0.75  # Times the surest item's chance, for a type to grant a colour as well as any.
+_MINOR = 0.2  # Times the count of a garment in its main type, under which a type has only strays.
+_SUITING, _FEWEST, _MOST = 0.08, 3, 16  # The share and number of candidates that a mood keeps.
 
 
-def in_color(catalog: Catalog, color: str, kind: int) -> Narrow:
-    """Keeps, of one type, the items that are mainly of a colour, the closest first."""
-    name = color.lower().replace(" ", "")
-    if digits := re.fullmatch("#?([0-9a-f]{6}|[0-9a-f]{3})", name):
-        name = f"#{digits[1]}"
-    elif name not in ImageColor.colormap:
-        raise InputError(
-            f"unknown colour {color!r}. Give a CSS name like navy, or hex like #1f3a5f."
+class Granter(NamedTuple):
+    matcher: Matcher
+    wish: Wish
+    stocks: Sequence[Stock]
+
+    def need(self, kind: int, want: Want | None = None) -> Need:
+        """An item that suits the wish, and is the `want` if one is given."""
+        filters = [
+            Filter(functools.partial(self._lacking, other), f"does without {other.words!r}")
+            for other in self.wish.unwanted
+        ]
+        if want:
+            filters.append(Filter(functools.partial(self._having, want), f"is {want.words!r}"))
+        if self.wish.mood or self.wish.unwanted_mood or (want and want.manner):
+            filters.append(Filter(functools.partial(self._suiting, want), "suits the wish"))
+        return Need(kind, tuple(filters), want.words if want else "")
+
+    def kinds_of(self, want: Want) -> list[int]:
+        """The types that have such a garment on offer."""
+        garment = want._replace(traits=tuple(want.nouns))
+        counts = np.array([(chances >= _LIKELY).sum() for chances in self._on_offer(garment)])
+        return np.flatnonzero(counts >= max(_MINOR * counts.max(), 1)).tolist()
+
+    def best_kinds(self, want: Want) -> list[int]:
+        """The types that have a colour, say, about as surely as any. The surest comes first."""
+        surest = np.array([chances.max(initial=0) for chances in self._on_offer(want)])
+        order = np.argsort(-surest, kind="stable").tolist()
+        return [kind for kind in order if surest[kind] >= _AS_GOOD * surest.max()]
+
+    def rules_out(self, kind: int) -> bool:
+        """Whether it wants no item of this type at all."""
+        name = self.stocks[0].types[kind]
+        whole_types = (x.traits[0] for x in self.wish.unwanted if len(x.traits) == 1)
+        return any(trait.field == "type" and name in trait.names for trait in whole_types)
+
+    def chances(self, want: Want, shelf: Shelf) -> np.ndarray:
+        """For each position. It is 0 where any trait is unlikely."""
+        total = np.ones(len(shelf))
+        for trait in want.traits:
+            chances = self.matcher.chances(trait, shelf)
+            has_rivals = trait.field in ("color", "fabric") and len(trait.names) == 1
+            total *= np.where(chances >= (_POSSIBLE if has_rivals else _LIKELY), chances, 0)
+        return total
+
+    def is_unwanted(self, shelf: Shelf) -> np.ndarray:
+        chances = [self.chances(want, shelf) for want in self.wish.unwanted]
+        return np.max([np.zeros(len(shelf)), *chances], 0) >= _LIKELY
+
+    def suitability(self, shelf: Shelf) -> np.ndarray:
+        """For each position, how well the item suits the mood."""
+        liked, disliked = (
+            self.matcher.suits(f"clothes: {mood}", shelf) if mood else np.zeros(len(shelf))
+            for mood in (self.wish.mood, self.wish.unwanted_mood)
         )
-    wanted = cone(np.array(ImageColor.getrgb(name)) / 255)
+        return liked - disliked
 
-    def narrow(asked: int, numbers: np.ndarray) -> np.ndarray:
-        if asked != kind:
-            return numbers
-        palettes = catalog.palettes[numbers]
-        near = np.exp(-np.square(cone(to_rgb(palettes)) - wanted).sum(-1) / 0.15)
-        match = (near * palettes[..., 4]).sum(1) / palettes[..., 4].sum(1)
-        return numbers[match > max(0.25, 0.7 * match.max(initial=0))]
+    def _on_offer(self, want: Want) -> list[np.ndarray]:
+        """For each kind, the chances of its candidates."""
+        by_kind = []
+        for kind in range(len(self.stocks[0].types)):
+            slots = [stock.slot(Need(kind)) for stock in self.stocks]
+            found = (self.chances(want, x.shelf)[x.positions] for x in slots if isinstance(x, Slot))
+            by_kind.append(np.concatenate([np.zeros(0), *found]))
+        return by_kind
 
-    return narrow
+    def _lacking(self, unwanted: Want, shelf: Shelf, positions: np.ndarray) -> np.ndarray:
+        return positions[self.chances(unwanted, shelf)[positions] < _POSSIBLE]
 
+    def _having(self, want: Want, shelf: Shelf, positions: np.ndarray) -> np.ndarray:
+        chances = self.chances(want, shelf)[positions]
+        surest, among_few = chances.max(), chances >= np.sort(chances)[-_FEW:][0]
+        kept = (chances >= _AS_SURE * surest) | (among_few & (chances >= _NEARLY * surest))
+        return positions[kept & (chances > 0)]
 
-def similar_to(catalog: Catalog, outfit: Clothes) -> Narrow:
-    """Keeps the items nearest the outfit's own of the same type, but not those themselves."""
-    worn = {entry.digest for entry in outfit.entries}
-
-    def narrow(kind: int, numbers: np.ndarray) -> np.ndarray:
-        models = outfit.embedded.take(outfit.embedded.types == kind).embeddings
-        distance = np.zeros((len(numbers), len(next(iter(models.values())))))
-        for name, y in models.items():
-            x = catalog.embedded.embeddings[name][numbers]
-            distance += np.square(x).sum(1, keepdims=True) - 2 * x @ y.T + np.square(y).sum(1)
-        nearest = numbers[np.argsort(distance.min(1))[: _NEAREST + len(worn)]]
-        return np.array([n for n in nearest if catalog.entries[n].digest not in worn], int)
-
-    return narrow
+    def _suiting(self, want: Want | None, shelf: Shelf, positions: np.ndarray) -> np.ndarray:
+        fits = self.suitability(shelf)
+        if want and want.manner:
+            fits = fits + self.matcher.suits(f"a {want.words}", shelf)
+        fits = fits[positions]
+        count = np.clip(round(_SUITING * len(fits)), _FEWEST, _MOST)
+        least = np.sort(fits)[-count:][0]
+        if len(fits) > count and least == fits.min() < fits.max():  # Few titles have the words.
+            return positions[fits > least]
+        return positions[fits >= least]

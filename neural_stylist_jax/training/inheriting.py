@@ -23,13 +23,17 @@ def settings(config: Config, manifest: Manifest) -> Config:
     earlier = manifest.config
     changes: dict[str, Any] = {"framing": config.framing or earlier.framing}
     changes["features"] = (*earlier.features, *listed(config.features))
-    if config.views is None and manifest.format > 1:  # Format 1 had no choice.
+    if config.views is None and manifest.format > 1 and manifest.trained:  # Or it had no choice.
         changes["views"] = earlier.views
     for name in _INHERITED:
         ours, theirs = getattr(config, name), getattr(earlier, name)
+        if name == "option" and not manifest.trained:  # A starter's model is still to be made.
+            continue
         if ours not in (theirs, getattr(Config, name)):
             raise InputError(f"--init_from: that run has {name} {theirs!r}, not {ours!r}")
         changes[name] = theirs
+    if manifest.starter and config.finetune:
+        raise InputError("--finetune would change what a starter run sees: leave out --init_from")
     if config.weights:
         raise InputError("--init_from brings its own backbone weights: leave out --weights")
     return dataclasses.replace(config, **changes, weights=earlier.weights)
@@ -40,18 +44,15 @@ def variables(model: OutfitModel, fresh: Any, parent: Run) -> Any:
     inherited = traverse_util.flatten_dict(jax.device_get(parent.scorer.variables))
     merged = traverse_util.flatten_dict(fresh)
     before, now = len(parent.manifest.grades), model.spec.classes
-    if before != now:
+    if before != now and parent.manifest.trained:
         note("--init_from", f"that run has {before} grades, not {now}: output layers start anew")
     for path in merged.keys() & inherited.keys():
         old, new = inherited[path], merged[path]
-        gives_other_grades = before != now and (old.shape[-1:], new.shape[-1:]) == (
-            (before,),
-            (now,),
-        )
+        is_output_layer = old.shape[-1:] == (before,) and new.shape[-1:] == (now,)
         if old.shape == new.shape:
             merged[path] = old
         elif path[1] != "model":  # The network's own layers grow in the plain way.
             merged[path] = OutfitModel.grown(model, path, old, new)
-        elif not gives_other_grades:
+        elif before == now or not is_output_layer:
             merged[path] = model.grown(path, old, new)
     return traverse_util.unflatten_dict(merged)

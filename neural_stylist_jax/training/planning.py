@@ -1,4 +1,4 @@
-"""All that a training settles before any slow work. Making a plan checks the input."""
+"""All that a training settles before its first step. Making a plan checks the input."""
 
 import dataclasses
 from typing import Any
@@ -14,17 +14,24 @@ from neural_stylist_jax.data import loading, views
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
+from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.runs import objects, plugins, provenance, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.manifest import Manifest
 from neural_stylist_jax.runs.run import Run
-from neural_stylist_jax.training import inheriting, survey
+from neural_stylist_jax.training import inheriting, sorting, survey
 from neural_stylist_jax.training.custom import Custom
+from neural_stylist_jax.training.lexicons import find_phrases
 
 __all__ = ["Plan", "make_plan"]
 
 _KEPT_ON_RESUMING = ("framing", "views", "precision")
+_TOO_FEW = (
+    "too few outfits to train on: training and validation each need outfits of two"
+    " grades or, without labels, items of one type and group that can replace each other."
+    " Copies of training outfits do not count."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Plan:
     objective: Objective
     dataset: Dataset
     questions: Questions  # Of validation.
-    sample: np.ndarray  # The training items, in the order of `views.evenly`.
+    sample: np.ndarray  # The training items, or all of a starter's, in the order of `views.evenly`.
     backbone_weights: Any  # To start from: a pinned hub name, or else variables.
     parent: Run | None
     places: Places
@@ -58,14 +65,33 @@ def make_plan(
 
     # Resolving refuses a mistyped setting before the data is read.
     prepared = _prepared(recipes.resolve(config), places, begun)
-    dataset = Dataset(prepared, config.fold, parent.seen_outfits.tolist() if parent else [])
-    questions = _validation_questions(dataset, config)
-    sample = views.evenly(dataset, np.unique(dataset.worn))
-    framing = config.framing or _suitable_framing(dataset, sample)
+    trained = bool(prepared.outfits)
+    starter = not trained or bool(parent and parent.manifest.starter)
+    if not trained:
+        config = sorting.starter_config(config, begun, custom)
+    if not starter:
+        sorting.check_typed(prepared, config.source)
+    seen_outfits = parent.seen_outfits.tolist() if parent else []
+    dataset = Dataset(prepared, config.fold, seen_outfits)
+    if trained:
+        _check_has_outfits(dataset, config)
+    # A starter knows every photo, whereas a model must not have seen those of its tests.
+    known = np.unique(dataset.canonical if starter else dataset.worn)
+    framing = config.framing or _suitable_framing(dataset, known)
     config = dataclasses.replace(_with_absolute_paths(config), framing=framing)
     config = recipes.resolve(config, len(dataset.split("train")))
-
     backbone = _first_backbone(config, parent, begun)
+    preprocessing = begun.preprocessing if begun else Preprocessing(config.image_size, framing)
+
+    aliases = dict[str, str]()
+    if starter:
+        phrases = find_phrases(config, backbone, parent, places, needed=True)
+        encoder = make_encoder(objects.make_backbone(config), backbone, preprocessing)
+        prepared, garments, aliases = sorting.sort(dataset, encoder, phrases, parent, places)
+        dataset = Dataset(prepared, config.fold, seen_outfits)
+        known = np.union1d(dataset.canonical[garments], dataset.worn)
+    questions = _validation_questions(dataset)
+
     earlier = begun or (parent.manifest if parent else None)
     manifest = Manifest(
         config=config,
@@ -73,9 +99,12 @@ def make_plan(
         weights=backbone if isinstance(backbone, str) else weights.fingerprint(backbone),
         weights_file=earlier.weights_file if earlier else _file_digest(backbone),
         parent=weights.fingerprint(parent.scorer.variables) if parent else "",
-        preprocessing=begun.preprocessing if begun else Preprocessing(config.image_size, framing),
+        preprocessing=preprocessing,
         versions=provenance.versions(),
-        **survey.of(dataset, config.features, parent.manifest if parent else None),
+        starter=starter,
+        trained=trained,
+        aliases=aliases,
+        **survey.of(dataset, known, config.features, parent.manifest if parent else None, starter),
     )
 
     objective = objects.make_objective(config, manifest.network.model, custom.terms)
@@ -83,6 +112,7 @@ def make_plan(
         raise InputError("--loss leaves no term to train on")
     code = provenance.user_code([*modules, *_named_code(config, objective)])
     manifest = dataclasses.replace(manifest, code=code | custom.digests(config))
+    sample = views.evenly(dataset, known)
     return Plan(manifest, objective, dataset, questions, sample, backbone, parent, places)
 
 
@@ -113,22 +143,24 @@ def _prepared(config: Config, places: Places, begun: Manifest | None) -> Prepare
     return loading.prepare(*where, earlier=begun.data, **reading)
 
 
-def _validation_questions(dataset: Dataset, config: Config) -> Questions:
+def _check_has_outfits(dataset: Dataset, config: Config) -> None:
     training = dataset.split("train")
     if not training:
         raise InputError(
             f"{config.source} has no training outfits. `evaluate --source` can still use it."
         )
     lacks_a_grade = dataset.labelled and len({outfit.label for outfit in training}) < 2
-    if len(training) >= 2 and dataset.split("validation") and not lacks_a_grade:
-        questions = make_questions(dataset, "validation")
-        if len(set(questions.labels)) >= 2:
-            return questions
-    raise InputError(
-        "too few outfits to train on: training and validation each need outfits of two"
-        " grades or, without labels, items of one type and group that can replace each other."
-        " Copies of training outfits do not count."
-    )
+    if len(training) < 2 or not dataset.split("validation") or lacks_a_grade:
+        raise InputError(_TOO_FEW)
+
+
+def _validation_questions(dataset: Dataset) -> Questions:
+    if not dataset.prepared.outfits:
+        return make_questions(dataset, "validation", given=[])
+    questions = make_questions(dataset, "validation")
+    if len(set(questions.labels)) < 2:
+        raise InputError(_TOO_FEW)
+    return questions
 
 
 def _suitable_framing(dataset: Dataset, items: np.ndarray) -> str:

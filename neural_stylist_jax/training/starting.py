@@ -11,7 +11,7 @@ from neural_stylist_jax.layers import correction
 from neural_stylist_jax.training import inheriting
 from neural_stylist_jax.training.data import TrainingData
 
-__all__ = ["first_weights"]
+__all__ = ["first_weights", "statistics_alone"]
 
 _SAMPLE = 20_000  # Items behind the feature statistics,
 _SAMPLE_TO_ENCODE = 256  # and how many when fine-tuning, which has no features at hand.
@@ -30,6 +30,11 @@ def first_weights(data: TrainingData, tuning: FineTuning | None) -> Weights:
         network["batch_stats"]["correction"] = _correction(data, network)
     weights = weights.with_variables("network", network)
     return weights.with_variables("backbone", backbone) if backbone else weights
+
+
+def statistics_alone(data: TrainingData) -> Weights:
+    """All the weights of a starter run, which has no model."""
+    return Weights({}, {"network": {"standardize": _statistics(data, None)}})
 
 
 def _random_weights(data: TrainingData) -> Weights:

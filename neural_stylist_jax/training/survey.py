@@ -9,11 +9,14 @@ import numpy as np
 from neural_stylist_jax.data import attributes, words
 from neural_stylist_jax.data.attributes import Attribute, Cells
 from neural_stylist_jax.data.dataset import Dataset
+from neural_stylist_jax.recognition import built_in
 from neural_stylist_jax.runs.manifest import Manifest
 
 __all__ = ["Survey", "of"]
 
-_SHAPES = 20
+_SHAPES = 100
+
+_Shapes = collections.Counter[tuple[str, ...]]
 
 
 class Survey(TypedDict):
@@ -23,24 +26,35 @@ class Survey(TypedDict):
     labelled: bool
     types: list[str]
     shapes: list[list[str]]
+    shape_counts: list[int]
     groups: list[str]
     vocabulary: list[str]
     attributes: list[Attribute]
 
 
-def of(dataset: Dataset, features: Sequence[str], parent: Manifest | None) -> Survey:
-    """A parent's types and categories keep their numbers, and with them what it learned."""
-    trained = np.unique(dataset.worn)
-    inherited = parent.types if parent else []
+def of(
+    dataset: Dataset,
+    known: np.ndarray,
+    features: Sequence[str],
+    parent: Manifest | None,
+    starter: bool,
+) -> Survey:
+    """Of the `known` items. A parent's types and categories keep their numbers."""
+    inherited = parent.types if parent else built_in.TYPES if starter else []
     types = [*inherited, *sorted(_used_types(dataset) - set(inherited))]
+    shapes = _shapes(dataset)
+    if starter:  # A few outfits add to the built-in shapes, and many outweigh them.
+        shapes = _with_built_in(shapes)
+    commonest = shapes.most_common(_SHAPES)
     return Survey(
         grades=list(dataset.grades),
         labelled=dataset.labelled,
         types=types,
-        shapes=_shapes(dataset),
-        groups=sorted({dataset.items[n].group for n in trained}),
-        vocabulary=words.vocabulary(dataset.items[n].title for n in trained),
-        attributes=_attributes(features, dataset.cells(trained), parent),
+        shapes=[list(shape) for shape, _ in commonest],
+        shape_counts=[count for _, count in commonest],
+        groups=sorted({dataset.items[n].group for n in known}),
+        vocabulary=words.vocabulary(dataset.items[n].title for n in np.unique(dataset.worn)),
+        attributes=_attributes(features, dataset.cells(np.unique(dataset.worn)), parent),
     )
 
 
@@ -51,15 +65,22 @@ def _used_types(dataset: Dataset) -> set[str]:
     return {item.type for item in dataset.items if item.id in used}
 
 
-def _shapes(dataset: Dataset) -> list[list[str]]:
-    """Commonest first. Within one, the types with more items lead."""
+def _shapes(dataset: Dataset) -> _Shapes:
+    """Within one, the types with more items lead."""
     variety = collections.Counter(item.type for item in dataset.items)
     type_of = {item.id: item.type for item in dataset.items}
-    counts = collections.Counter(
+    return collections.Counter(
         tuple(sorted(map(type_of.__getitem__, outfit.items), key=lambda t: (-variety[t], t)))
         for outfit in dataset.split("train")
     )
-    return [list(shape) for shape, _ in counts.most_common(_SHAPES)]
+
+
+def _with_built_in(shapes: _Shapes) -> _Shapes:
+    """All in the order of the built-in types, in which main garments lead."""
+    merged = _Shapes()
+    for shape, count in (*built_in.SHAPES.items(), *shapes.items()):
+        merged[tuple(sorted(shape, key=built_in.TYPES.index))] += count
+    return merged
 
 
 def _attributes(names: Sequence[str], cells: Cells, parent: Manifest | None) -> list[Attribute]:

@@ -27,6 +27,7 @@ from neural_stylist_jax.training.callbacks import Callback, progress_bar, scalar
 from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
 from neural_stylist_jax.training.custom import Custom, CustomMetric, Optimizer
 from neural_stylist_jax.training.data import TrainingData
+from neural_stylist_jax.training.lexicons import find_phrases
 from neural_stylist_jax.training.loop import Loop
 from neural_stylist_jax.training.optimizing import optimizer_for
 from neural_stylist_jax.training.parallel import FORMS
@@ -50,7 +51,8 @@ def train(
 
     `terms` are added to the objective. `optimizer` replaces the one that `config` describes.
     `metrics` are measured on validation, and `config.select` may name them.
-    Returns the validation figures of the weights that were kept.
+    Returns the validation figures of the weights that were kept. A source with no outfits gives
+    a starter run, which has none.
     """
     folder = local_path(workdir)
     custom = Custom(terms or {}, optimizer, metrics or {})
@@ -100,8 +102,15 @@ def _carry_out(
     if is_finished(folder, plan.manifest):
         return _reported(folder, Run.open(folder))
 
-    phrases = finishing.lexicon_phrases(plan)  # Before the slow work, since it may need the hub.
+    # Before the slow work, since it may need the hub.
+    phrases = find_phrases(plan.config, plan.backbone_weights, plan.parent, plan.places)
     data = TrainingData(plan)
+    if not plan.manifest.trained:
+        run = finishing.finish(data, starting.statistics_alone(data), phrases, {})
+        if hosts.is_leader():
+            with claim(folder, plan.manifest):
+                run.save(folder)
+        return run.validation
     loop, fresh = make_loop(data, folder / "checkpoints", custom)
     with claim(folder, plan.manifest) if hosts.is_leader() else contextlib.nullcontext():
         best, steps = _fit(loop, fresh, folder, callbacks)
@@ -149,9 +158,10 @@ def _fit(
 
 def _reported(folder: Path, run: Run) -> dict[str, float]:
     if run.evidence and run.evidence["auc"]["lead"] < CLEARLY and hosts.is_leader():
+        near = "the starter's" if run.manifest.starter else "the base rate"
         note(
             folder,
-            "not clearly better than chance on validation, so its scores stay near the base rate."
+            f"not clearly better than chance on validation, so its scores stay near {near}."
             " It needs more outfits of each grade, or more training.",
         )
     return run.validation

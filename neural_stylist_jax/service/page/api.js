@@ -18,7 +18,12 @@ async function request(path, body) {
   throw Object.assign(new Error(detail), { status: reply.status });
 }
 
-export const call = async (path, body) => (await request(path, body)).json();
+// An empty list of offers comes with its reason in a header.
+export async function call(path, body) {
+  const reply = await request(path, body);
+  const why = reply.headers.get("Stylist-Why");
+  return Object.assign(await reply.json(), why && { why: decodeURIComponent(why) });
+}
 
 // Fetched rather than linked, so that the key can go in a header.
 const photos = new Map();

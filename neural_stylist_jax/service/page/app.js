@@ -7,6 +7,7 @@ const turns = {}; // A slow reply must not overwrite a newer one.
 
 const points = (score) => Math.round(100 * score);
 const local = (item) => uploads.get(item.item_id) ?? item;
+const lockedIds = () => state.outfit.map((item) => item.item_id).filter((id) => state.locked.has(id));
 const nameOf = (item) => local(item).title || item.item_id;
 
 // Wraps an action: shows its error, and tells it whether it is still the newest of its kind.
@@ -70,7 +71,6 @@ function draw() {
   const focused = document.activeElement.id;
   for (const list of ["outfit", "wardrobe"]) $(list).replaceChildren(...state[list].map((item) => editable(item, list)));
   $("empty").hidden = state.outfit.length > 0;
-  $("complete").disabled = state.outfit.length < 1;
   $("similar").disabled = $("cart").disabled = state.outfit.length < 2;
   $(focused)?.focus();
 }
@@ -93,8 +93,7 @@ const check = action("check", async (current) => {
   state.culprit = diagnosis.level === state.info.levels[0] ? null : diagnosis.items[0].item_id;
   draw();
   $("verdict").replaceChildren(level(diagnosis), el("p", {}, diagnosis.reason));
-  const locked = state.outfit.map((item) => item.item_id).filter((id) => state.locked.has(id));
-  const repair = await ask("recommend", { locked, max_swaps: 1 });
+  const repair = await ask("recommend", { locked: lockedIds(), max_swaps: 1 });
   if (!current()) return;
   const [swap] = repair.swaps;
   if (!swap) return $("repair").append(repair.stopped === "no_gain" ? el("p", {}, "No swap on offer improves it.") : "");
@@ -108,14 +107,14 @@ const check = action("check", async (current) => {
 function offer(use, more = {}) {
   return action("offer", async (current) => {
     const worn = new Set(state.outfit.map((item) => item.item_id));
-    const outfits = await ask(use, more, use !== "cart");
+    const outfits = await ask(use, { locked: lockedIds(), ...more }, use !== "cart");
     if (!current()) return;
     const tile = (item) => el("li", { className: worn.has(item.item_id) || use === "similar" || !worn.size ? "tile" : "tile new" }, item.owned && badge("You own this"), picture(item), el("small", {}, item.type), caption(item));
     $("offers").replaceChildren(...outfits.map((outfit) =>
       el("div", { className: "offer" },
-        el("div", { className: "bar" }, level(outfit), outfit.missing.length > 0 && el("small", {}, `Nothing on offer for: ${outfit.missing.join(", ")}`), button("Wear this", () => wear(outfit.items))),
+        el("div", { className: "bar" }, level(outfit), outfit.finished && el("small", {}, "This outfit is finished."), outfit.missing.length > 0 && el("small", {}, `Nothing on offer for: ${outfit.missing.join(", ")}`), button("Wear this", () => wear(outfit.items))),
         el("ul", { className: "tiles" }, ...outfit.items.map(tile)))));
-    if (!outfits.length) $("offers").append(el("p", {}, "Nothing on offer fits that."));
+    if (!outfits.length) $("offers").append(el("p", {}, `Nothing on offer fits that: ${outfits.why}.`));
     $("offers").firstChild.scrollIntoView({ block: "nearest" });
   })();
 }
@@ -178,6 +177,7 @@ const start = action("start", async () => {
     throw error;
   });
   $("key-form").hidden = true;
+  $("caveat").textContent = state.info.caveat;
   for (const id of ["kind", "pick-type"]) $(id).append(...options(state.info.types));
   $("aspect").parentElement.hidden = !state.info.aspects.includes("color");
   for (const [name, values] of Object.entries(state.info.filters)) {

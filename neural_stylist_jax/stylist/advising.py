@@ -1,0 +1,105 @@
+"""Each kind of offer as ways to fill an outfit, for the one search."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from data_builders.errors import InputError
+from data_builders.limits import MIN_ITEMS
+from neural_stylist_jax.stylist import likeness, shapes
+from neural_stylist_jax.stylist.candidates import Stock
+from neural_stylist_jax.stylist.clothes import Clothes
+from neural_stylist_jax.stylist.completing import Completer
+from neural_stylist_jax.stylist.judging import Critic, named_group
+from neural_stylist_jax.stylist.matching import Matcher
+from neural_stylist_jax.stylist.offering import NoOffer, Offerer, Way
+from neural_stylist_jax.stylist.repairing import Repairer
+from neural_stylist_jax.stylist.replacing import Replacer
+from neural_stylist_jax.stylist.results import Offers, Repair
+from neural_stylist_jax.stylist.search import Search
+from neural_stylist_jax.stylist.wishes import Granter
+from neural_stylist_jax.wishing.parsing import Wish
+
+__all__ = ["Advisor"]
+
+
+class Advisor(NamedTuple):
+    """For one request. Items that are worn are given by slot."""
+
+    critic: Critic
+    search: Search
+    matcher: Matcher
+    wish: Wish
+    offered: int  # How many outfits to offer.
+
+    def complete(
+        self, worn: Clothes, types: Sequence[str], choose: Callable[[list[Way]], list[Way]] = list
+    ) -> Offers:
+        """`choose` may leave out some of the ways to do it."""
+        granter = self._granter(worn)
+        try:
+            ways = Completer(self.critic.run.manifest, granter, worn.types).ways(types)
+        except NoOffer as reason:
+            return Offers(why=str(reason))
+        if not any(ways) and len(worn) >= MIN_ITEMS:
+            return self._as_it_is(worn, finished=True)
+        return self._offers(granter, worn, choose(ways))
+
+    def among(self, locked: Clothes) -> Offers:
+        """The best outfits of the whole catalogue, which is a cart. Every one is scored."""
+        exact = self.search._replace(effort=self.search.effort._replace(exact=math.inf))
+        offers = self._replace(search=exact).complete(locked, ())
+        return offers if offers or len(locked) < MIN_ITEMS else self._as_it_is(locked, False)
+
+    def similar(self, worn: Clothes, locked: Sequence[int]) -> Offers:
+        way = [likeness.one_like(worn, slot) for slot in range(len(worn)) if slot not in locked]
+        if not way:
+            return Offers(why="every item is locked")
+        return self._offers(self._granter(worn), worn.take(locked), [way])
+
+    def swap(self, worn: Clothes, slot: int, to_type: str) -> Offers:
+        granter = self._granter(worn)
+        (kind,) = self.critic.run.manifest.type_numbers([to_type or worn.types[slot]]).tolist()
+        ways = Replacer(granter, worn).ways_to_swap(kind, is_asked_for=bool(to_type))
+        return self._offers(granter, worn.without(slot), ways)
+
+    def repair(
+        self, worn: Clothes, locked: Sequence[int], max_swaps: int, threshold: float
+    ) -> Repair:
+        """Where the outfit could draw on several groups, the best repair of any."""
+        manifest, repairs, reasons = self.critic.run.manifest, list[Repair](), list[str]()
+        order = [*shapes.usual(manifest, worn.types)[0].types, *worn.types]
+        main_first = sorted(range(len(worn)), key=lambda slot: order.index(worn.types[slot]))
+        for stock in self._stocks(worn):
+            replacer = Replacer(Granter(self.matcher, self.wish, [stock]), worn)
+            try:
+                needs, forced = replacer.for_repair(locked, main_first, max_swaps)
+            except NoOffer as reason:
+                reasons.append(str(reason))
+                continue
+            repairer = Repairer(self.critic, self.search, stock, max_swaps, threshold)
+            repairs.append(repairer.repair(worn, needs, forced))
+        if not repairs:
+            raise InputError(f"no repair grants this wish: {reasons[0]}")
+        return max(repairs, key=lambda repair: repair["score_after"])
+
+    def _offers(self, granter: Granter, kept: Clothes, ways: Sequence[Way]) -> Offers:
+        return Offerer(self.critic, self.search, granter.stocks).offers(kept, ways, self.offered)
+
+    def _as_it_is(self, worn: Clothes, finished: bool) -> Offers:
+        scored = self.critic.score(worn)
+        return Offers([{**scored, "missing": [], "wished": {}, "finished": finished}])
+
+    def _granter(self, worn: Clothes) -> Granter:
+        return Granter(self.matcher, self.wish, self._stocks(worn))
+
+    def _stocks(self, worn: Clothes) -> list[Stock]:
+        """Of the outfit's group. Loose photos take the one that they look like, or else any."""
+        catalog, manifest = self.search.catalog, self.critic.run.manifest
+        groups = sorted(catalog.groups - {""}) or [""]
+        if named := named_group(worn):
+            groups = [named]
+        elif len(worn) and len(groups) > 1:
+            guess = manifest.groups[self.critic.stand_in_group(worn)]
+            groups = [guess] if guess in groups else groups
+        return [Stock(catalog, manifest.types, group, worn.photo_keys) for group in groups]
