@@ -14,18 +14,27 @@ from neural_stylist_jax.data.cache import Cache
 from neural_stylist_jax.inference.batching import in_chunks
 from neural_stylist_jax.recognition import lexicon
 
-__all__ = ["SHARPNESS", "Matches", "Phrases", "Words", "encode_lexicon", "gists", "text_vectors"]
+__all__ = [
+    "SHARPNESS",
+    "Matches",
+    "Phrases",
+    "Words",
+    "encode_lexicon",
+    "gists",
+    "text_vectors",
+    "unit_rows",
+]
 
 SHARPNESS = 100  # Near SigLIP's own scale for a cosine.
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def gists(features: np.ndarray) -> np.ndarray:
     """The photos as unit vectors in the text tower's space, which the last level shares."""
-    return _unit(features[:, -WIDTH:])
+    return unit_rows(features[:, -WIDTH:])
 
 
 class Words(NamedTuple):
@@ -83,7 +92,7 @@ def text_vectors(encoder: TextEncoder, subjects: Sequence[str], cache: Cache | N
     keys = [digest(phrase.encode()) for phrase in phrases]
     if cache and ((found := cache.find(keys)).positions >= 0).all():
         return found.take("vector")
-    vectors = _unit(in_chunks(encoder, encoder.tokens(phrases), (1, 4)))
+    vectors = unit_rows(in_chunks(encoder, encoder.tokens(phrases), (1, 4)))
     if cache:
         cache.add(keys, vectors.view(cache.dtype)[:, 0])
     return vectors

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from data_builders.errors import InputError
 from data_builders.limits import MIN_ITEMS
-from neural_stylist_jax.stylist import likeness, shapes
+from neural_stylist_jax.stylist import likeness
 from neural_stylist_jax.stylist.candidates import Stock
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.completing import Completer
@@ -17,6 +17,7 @@ from neural_stylist_jax.stylist.repairing import Repairer
 from neural_stylist_jax.stylist.replacing import Replacer
 from neural_stylist_jax.stylist.results import Offers, Repair
 from neural_stylist_jax.stylist.search import Search
+from neural_stylist_jax.stylist.shapes import Shapes
 from neural_stylist_jax.stylist.wishes import Granter
 from neural_stylist_jax.wishing.parsing import Wish
 
@@ -28,6 +29,7 @@ class Advisor(NamedTuple):
 
     critic: Critic
     search: Search
+    shapes: Shapes
     matcher: Matcher
     wish: Wish
     offered: int  # How many outfits to offer.
@@ -36,9 +38,9 @@ class Advisor(NamedTuple):
         self, worn: Clothes, types: Sequence[str], choose: Callable[[list[Way]], list[Way]] = list
     ) -> Offers:
         """`choose` may leave out some of the ways to do it."""
-        granter = self._granter(worn)
+        manifest, granter = self.critic.run.manifest, self._granter(worn)
         try:
-            ways = Completer(self.critic.run.manifest, granter, worn.types).ways(types)
+            ways = Completer(manifest, self.shapes, granter, worn.types).ways(types)
         except NoOffer as reason:
             return Offers(why=str(reason))
         if not any(ways) and len(worn) >= MIN_ITEMS:
@@ -67,8 +69,8 @@ class Advisor(NamedTuple):
         self, worn: Clothes, locked: Sequence[int], max_swaps: int, threshold: float
     ) -> Repair:
         """Where the outfit could draw on several groups, the best repair of any."""
-        manifest, repairs, reasons = self.critic.run.manifest, list[Repair](), list[str]()
-        order = [*shapes.usual(manifest, worn.types)[0].types, *worn.types]
+        repairs, reasons = list[Repair](), list[str]()
+        order = [*self.shapes.usual(worn.types)[0].types, *worn.types]
         main_first = sorted(range(len(worn)), key=lambda slot: order.index(worn.types[slot]))
         for stock in self._stocks(worn):
             replacer = Replacer(Granter(self.matcher, self.wish, [stock]), worn)

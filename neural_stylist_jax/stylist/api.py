@@ -28,6 +28,7 @@ from neural_stylist_jax.stylist.listings import Listing
 from neural_stylist_jax.stylist.matching import Matcher
 from neural_stylist_jax.stylist.results import Appearance, Diagnosis, Offers, Repair, Score
 from neural_stylist_jax.stylist.search import Effort, Search
+from neural_stylist_jax.stylist.shapes import Shapes
 from neural_stylist_jax.stylist.wearing import Loose, Source, Wearable
 from neural_stylist_jax.wishing.parsing import Want, parse
 from neural_stylist_jax.wishing.vocabulary import color_named
@@ -41,7 +42,8 @@ class Stylist:
     def __init__(self, run: Run, places: Places = Places()):
         self.run, self.places = run, places
         self.types, self.grades = run.manifest.types, run.manifest.grades
-        self.indexer, self.matcher = Indexer(run, places), Matcher(run)
+        self.indexer = Indexer(run, places)
+        self.shapes, self.matcher = Shapes(run.manifest), Matcher(run)
 
     @classmethod
     def load(
@@ -274,7 +276,7 @@ class Stylist:
             parsed.wants.insert(0, Want(color.strip().casefold(), (color_named(color),)))
         self.matcher.check_knows(parsed.free_words, items)
         search = Search(self.run.scorer, items, aspect, Effort.for_offers(count))
-        return Advisor(Critic(self.run, aspect), search, self.matcher, parsed, count)
+        return Advisor(Critic(self.run, aspect), search, self.shapes, self.matcher, parsed, count)
 
 
 def _slots(worn: Clothes, items: Collection[Id]) -> list[int]:

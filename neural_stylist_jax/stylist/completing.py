@@ -8,22 +8,23 @@ import numpy as np
 
 from data_builders.limits import check_size
 from neural_stylist_jax.runs.manifest import Manifest
-from neural_stylist_jax.stylist import shapes
 from neural_stylist_jax.stylist.candidates import Slot
 from neural_stylist_jax.stylist.offering import NoOffer, Way
+from neural_stylist_jax.stylist.shapes import Shapes, lacking
 from neural_stylist_jax.stylist.wishes import Granter
 from neural_stylist_jax.wishing.parsing import Want
 
 __all__ = ["Completer"]
 
 _PLACINGS = 8  # Of a wish's garments among the types, at most.
-_AS_SUITABLE = 0.004  # In cosine, below the shape whose garments suit a mood best.
+_AS_SUITABLE = 0.002  # In cosine, below the shape whose items suit a mood best.
 
 Placed = list[tuple[int, Want | None]]  # The kinds to add, each with what it is to grant.
 
 
 class Completer(NamedTuple):
     manifest: Manifest
+    shapes: Shapes
     granter: Granter
     worn: Sequence[str]  # The outfit's types.
 
@@ -55,8 +56,7 @@ class Completer(NamedTuple):
         if types:
             additions = [list(types)]
         else:
-            usual = shapes.usual(self.manifest, have)
-            additions = [shapes.lacking(shape.types, self.worn) for shape in usual]
+            additions = [lacking(shape.types, self.worn) for shape in self.shapes.usual(have)]
             if not additions[0]:  # The commonest shape lacks nothing, so no other is forced on it.
                 additions = [[]] if wished else []
         placings = []
@@ -90,20 +90,18 @@ class Completer(NamedTuple):
         return self._filled([*(x for x in placings[0] if x[1]), (unworn[0], want)], ())
 
     def _most_suitable(self, ways: list[Way]) -> list[Way]:
-        """Those whose own types suit the mood best: a dress for a wedding, a coat for the cold."""
-        kinds = [{need.kind for need in way} for way in ways]
-        fit = {kind: self._fit(kind) for kind in set[int]().union(*kinds)}
-        shared = set(fit).intersection(*kinds)
-        own = [[fit[kind] for kind in these - shared if fit[kind]] for these in kinds]
-        if not all(own):
-            return ways
-        means = list(map(np.mean, own))
-        return [way for way, x in zip(ways, means, strict=True) if x >= max(means) - _AS_SUITABLE]
+        """Those whose types suit the mood best: a dress for a wedding, a coat for the cold."""
+        fits = {kind: self._fit(kind) for kind in {need.kind for way in ways for need in way}}
+        stocked = [[fits[need.kind] for need in way if fits[need.kind] > -np.inf] for way in ways]
+        means = np.array([np.mean(x) if x else -np.inf for x in stocked])
+        least = means.max(initial=-np.inf) - _AS_SUITABLE
+        return list(itertools.compress(ways, means >= least))
 
     def _fit(self, kind: int) -> float:
-        """Of the type's best candidates, or 0 if it has none."""
+        """Of the type's best candidates, if it has any."""
         slots = (stock.slot(self.granter.need(kind)) for stock in self.granter.stocks)
         stocked = (slot for slot in slots if isinstance(slot, Slot))
         return max(
-            (self.granter.suitability(x.shelf)[x.positions].mean() for x in stocked), default=0
+            (self.granter.suitability(x.shelf)[x.positions].mean() for x in stocked),
+            default=-np.inf,
         )

@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from data_builders.errors import InputError
-from neural_stylist_jax.stylist import shapes
 from neural_stylist_jax.stylist.advising import Advisor
 from neural_stylist_jax.stylist.catalog import Catalog
+from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.offering import Way
 from neural_stylist_jax.stylist.results import Offers
 from neural_stylist_jax.stylist.search import Effort
+from neural_stylist_jax.stylist.shapes import Shape
 
 __all__ = ["each_look"]
 
 _EFFORT = Effort(exact=256, width=4, trials=64)
+_FOR_SHAPE = 0.03  # Of score: the most that a look gives up for its drawn shape.
 _SLACK = 1.5  # Times an even share of the looks, which the items of a scarce type may each be in.
 
 
@@ -26,7 +28,7 @@ def each_look(
     """In the order of the photos, since the first looks have the most to choose from."""
     if not 0 < max_share <= 1:
         raise InputError("max_share must be over 0, and at most 1")
-    catalog, manifest = advisor.search.catalog, advisor.critic.run.manifest
+    catalog = advisor.search.catalog
     leads = np.flatnonzero(catalog.offered).tolist()
     leads.sort(key=lambda n: (catalog.entries[n].digest, catalog.entries[n].id))
     spare = _caps(catalog, max_share) - 1  # Each is in its own look.
@@ -35,16 +37,24 @@ def each_look(
 
     for lead in (n for n in leads if catalog.entries[n].id not in done):
         worn = catalog.take([lead])
-        usual = shapes.usual(manifest, worn.types)
-        if not types and worn.types[0] not in usual[0].types:
+        if not types and worn.types[0] not in advisor.shapes.usual(worn.types)[0].types:
             yield worn.entries[0].id, Offers(why=f"no usual outfit has type {worn.types[0]}")
             continue
-        choose = functools.partial(_drawn, usual, int(worn.photo_keys[0]))
         search = advisor.search._replace(catalog=catalog.offering(spare > 0), effort=_EFFORT)
-        offers = advisor._replace(search=search).complete(worn, types, choose)
+        offers = _look(advisor._replace(search=search), worn, types)
         if offers:
             spare[[catalog.find(item["item_id"]) for item in offers[0]["items"][1:]]] -= 1
         yield worn.entries[0].id, offers
+
+
+def _look(advisor: Advisor, worn: Clothes, types: Sequence[str]) -> Offers:
+    """In a drawn shape, unless that does clearly worse than another, as a coat over shorts may."""
+    draw = functools.partial(_drawn, advisor.shapes.usual(worn.types), int(worn.photo_keys[0]))
+    drawn = advisor.complete(worn, types, draw)
+    least = drawn[0]["score"] + _FOR_SHAPE if drawn else 0
+    if least < 1 and (best := advisor.complete(worn, types)) and best[0]["score"] > least:
+        return best
+    return drawn
 
 
 def _caps(catalog: Catalog, max_share: float) -> np.ndarray:
@@ -60,7 +70,7 @@ def _caps(catalog: Catalog, max_share: float) -> np.ndarray:
     return caps
 
 
-def _drawn(usual: Sequence[shapes.Shape], seed: int, ways: list[Way]) -> list[Way]:
+def _drawn(usual: Sequence[Shape], seed: int, ways: list[Way]) -> list[Way]:
     """One way, as often as training outfits have its shape. A wish chooses its own."""
     if len(ways) != len(usual):
         return ways

@@ -14,7 +14,7 @@ from data_builders.messages import some
 from neural_stylist_jax.data.palettes import cone, to_rgb
 from neural_stylist_jax.data.words import split_words
 from neural_stylist_jax.recognition import lexicon
-from neural_stylist_jax.recognition.phrases import SHARPNESS, text_vectors
+from neural_stylist_jax.recognition.phrases import SHARPNESS, Words, text_vectors, unit_rows
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.shelves import Shelf
@@ -25,6 +25,7 @@ __all__ = ["Matcher"]
 
 _BY_COLOR = 0.4  # The weight of a shade's colour, such as brown, against its own name, camel.
 _BY_PALETTE = 0.3  # The weight of the palette against the text tower.
+_BY_MOODS, _MOOD_SHARPNESS = 0.5, 15  # The weight of the lexicon's moods, and their softmax.
 _SPREADS = {"beside tower": 0.08, "alone": 0.03, "rgb": 0.15}  # Squared distances in `cone`.
 
 
@@ -79,11 +80,17 @@ class Matcher:
         return chances
 
     def suits(self, words: str, shelf: Shelf) -> np.ndarray:
-        """For each position, how well the item fits any words. Only the order means much."""
+        """For each position, how well the item suits an occasion. Only the order means much."""
         if self.run.phrases:
-            return self._gists(shelf) @ self._vector(words)
+            return self._gists(shelf) @ self._direction(words, self.run.phrases.moods)
         wanted = set(split_words(words))
         return np.array([len(wanted & title) for title in self._title_words(shelf)], float)
+
+    def resembles(self, words: str, shelf: Shelf) -> np.ndarray:
+        """As `suits`, for words that describe the item itself."""
+        if self.run.phrases:
+            return self._gists(shelf) @ self._vector(f"a {words}")
+        return self.suits(words, shelf)
 
     def check_knows(self, words: Sequence[str], catalog: Catalog) -> None:
         """Refuses words that nothing would read."""
@@ -97,8 +104,18 @@ class Matcher:
                 " only colours and words of titles. The default backbone, SigLIP, has one."
             )
 
-    def _encoded(self, words: str) -> np.ndarray:
-        return text_vectors(self.run.text_encoder, [words], None)[0]
+    def _encoded(self, subject: str) -> np.ndarray:
+        return text_vectors(self.run.text_encoder, [subject], None)[0]
+
+    def _direction(self, words: str, moods: Words) -> np.ndarray:
+        """What the words add to a plain outfit, drawn toward the lexicon's moods that it is near.
+
+        Those were each averaged over several garments, and so favour none.
+        """
+        own = unit_rows(self._vector(f"an outfit for {words}") - self._vector("an outfit"))
+        known = unit_rows(moods.vectors - moods.vectors.mean(0))
+        nearest = unit_rows(softmax(_MOOD_SHARPNESS * known @ own) @ known)
+        return unit_rows(own + _BY_MOODS * nearest)
 
     def _seen(self, trait: Trait, shelf: Shelf) -> np.ndarray:
         looks, phrases = shelf.items.looks, self.run.phrases

@@ -19,7 +19,7 @@ _AS_SURE = 0.95  # Times the surest item's chance: all such items are candidates
 _NEARLY, _FEW = 0.6, 6  # and so are a few that are nearly as sure.
 _AS_GOOD = 0.75  # Times the surest item's chance, for a type to grant a colour as well as any.
 _MINOR = 0.2  # Times the count of a garment in its main type, under which a type has only strays.
-_SUITING, _FEWEST, _MOST = 0.08, 3, 16  # The share and number of candidates that a mood keeps.
+_SUITING, _FEWEST, _MOST = 0.06, 3, 12  # The share and number of candidates that a mood keeps.
 
 
 class Granter(NamedTuple):
@@ -73,7 +73,7 @@ class Granter(NamedTuple):
     def suitability(self, shelf: Shelf) -> np.ndarray:
         """For each position, how well the item suits the mood."""
         liked, disliked = (
-            self.matcher.suits(f"clothes: {mood}", shelf) if mood else np.zeros(len(shelf))
+            self.matcher.suits(mood, shelf) if mood else np.zeros(len(shelf))
             for mood in (self.wish.mood, self.wish.unwanted_mood)
         )
         return liked - disliked
@@ -99,7 +99,7 @@ class Granter(NamedTuple):
     def _suiting(self, want: Want | None, shelf: Shelf, positions: np.ndarray) -> np.ndarray:
         fits = self.suitability(shelf)
         if want and want.manner:
-            fits = fits + self.matcher.suits(f"a {want.words}", shelf)
+            fits = fits + self.matcher.resembles(want.words, shelf)
         fits = fits[positions]
         count = np.clip(round(_SUITING * len(fits)), _FEWEST, _MOST)
         least = np.sort(fits)[-count:][0]

@@ -54,7 +54,7 @@ def parse(text: str, types: Sequence[str] = ()) -> Wish:
     """
     >>> wish = parse("brown suede boots for the office, nothing black")
     >>> [want.words for want in wish.wants], wish.mood, [want.words for want in wish.unwanted]
-    (['brown suede boots'], 'for the office', ['black'])
+    (['brown suede boots'], 'the office', ['black'])
     """
     if len(text) > MAX_WISH:
         raise InputError(f"a wish may have up to {MAX_WISH} characters")
@@ -64,7 +64,9 @@ def parse(text: str, types: Sequence[str] = ()) -> Wish:
         (wish.unwanted if negated else wish.wants).extend(wants)
         if not _FILLERS.issuperset(rest):
             moods[negated] += [word for word in rest if word not in ",;."]
-    wish.mood, wish.unwanted_mood = " ".join(moods[False]), " ".join(moods[True])
+    wish.mood, wish.unwanted_mood = (
+        " ".join(words).removeprefix("for ") for words in moods.values()
+    )
     if text.strip() and wish == Wish():
         raise InputError(f"the wish {text!r} names no garment, colour, fabric or occasion")
     return wish
