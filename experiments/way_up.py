@@ -4,63 +4,96 @@ python -m experiments.way_up --source=MANGO --split=validation --outfits=100,500
 
 The source is a catalogue with `items.csv` and an `outfits.csv` that has a `split`. Each training
 gets so many of its training outfits with no split, as a user would give them, and so sets some
-aside for validation and test. All runs then answer the whole source's questions. On two cores,
-with features cached, a row takes about a minute a seed. docs/results.md has the figures.
+aside for validation and test. With `--reviewer=RUN`, further trainings get the starter's own
+looks instead: that run approves the half that it scores higher, or else a coin does. All runs then
+answer the whole source's questions. On two cores, with features cached, a row takes about a minute
+a seed. docs/results.md has the figures.
 """
 
 import csv
+import itertools
 import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 from absl import flags
 
 from data_builders.tables import read_table
 from experiments import runner
-from neural_stylist_jax import Config, evaluate, train
+from neural_stylist_jax import Config, Stylist, train
+from neural_stylist_jax.evaluation.exam import Exam, metrics_of
 from neural_stylist_jax.runs.config import Places
+from neural_stylist_jax.runs.run import Run
+from neural_stylist_jax.stylist.lookbook import Lookbook
 
 _SOURCE = flags.DEFINE_string("source", None, "The catalogue.")
 _OUTFITS = flags.DEFINE_list("outfits", "100,500,2000", "How many outfits each row trains on.")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "Each draws other outfits.")
+_REVIEWER = flags.DEFINE_string("reviewer", "", "A run that stands in for a person.")
 _METRICS = {"auc": "AUC", "fitb": "FITB", "culprit": "Culprit"}
 
 
-def _part_of(source: Path, count: int, seed: int) -> Path:
-    """A catalogue of all the source's items, and so many of its training outfits."""
-    folder = Path(runner.OUT.value) / "way_up" / f"{count}-{seed}" / "source"
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source / "items.csv", folder / "items.csv")
-    if count:
-        rows = [row.cells for row in read_table(source / "outfits.csv", ["outfit_id", "split"])]
-        training = sorted({row["outfit_id"] for row in rows if row["split"] == "train"})
-        chosen = set(random.Random(seed).sample(training, count))
-        worn = [(row["outfit_id"], row["item_id"]) for row in rows if row["outfit_id"] in chosen]
-        with (folder / "outfits.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([("outfit_id", "item_id"), *worn])
-    return folder
+Outfits = dict[str, tuple[list[str], str]]  # By id, its items and whether it is approved.
 
 
-def _trained(source: Path, count: int, seed: int, starter: str, places: Places) -> Path:
-    part = _part_of(source, count, seed)
-    config = Config(source=str(part), photos=str(source), init_from=starter, seed=seed)
-    train(config, part.with_name("run"), places)
-    return part.with_name("run")
+def _trained(name: str, outfits: Outfits, starter: str, seed: int, places: Places) -> Path:
+    """On all the source's items, and these outfits."""
+    source, folder = Path(_SOURCE.value or ""), Path(runner.OUT.value) / "way_up" / name
+    (folder / "source").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source / "items.csv", folder / "source" / "items.csv")
+    if outfits:
+        rows = [(key, item, yes) for key, (items, yes) in outfits.items() for item in items]
+        with (folder / "source" / "outfits.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("outfit_id", "item_id", "approved"), *rows])
+    config = Config(source=str(folder / "source"), photos=str(source), init_from=starter, seed=seed)
+    train(config, folder / "run", places)
+    return folder / "run"
+
+
+def _real() -> Outfits:
+    outfits: Outfits = {}
+    for _, row in read_table(Path(_SOURCE.value or "") / "outfits.csv", ["outfit_id", "split"]):
+        if row["split"] == "train":
+            outfits.setdefault(row["outfit_id"], ([], "yes"))[0].append(row["item_id"])
+    return outfits
+
+
+def _reviewed(starter: Path, places: Places) -> dict[str, Outfits]:
+    table = Path(_SOURCE.value or "") / "items.csv"
+    stylist, reviewer = (
+        Stylist.load(x, cache_dir=places.cache) for x in (starter, _REVIEWER.value)
+    )
+    book = Lookbook(starter.with_name("looks.csv"), stylist.index(table))
+    book.extend(stylist.complete_each(book.items, done=book.looks))
+    judged = reviewer.index(table)
+    looks = judged.wearable(book.looks)
+    scores = np.array([x["score"] for x in reviewer.score_many(list(looks.values()), judged)])
+    verdicts = np.where(scores >= np.median(scores), "yes", "no")
+    return {
+        name: {key: (list(looks[key]), str(yes)) for key, yes in zip(looks, said, strict=True)}
+        for name, said in (
+            ("reviewed", verdicts),
+            ("coin", np.random.default_rng(0).permutation(verdicts)),
+        )
+    }
 
 
 def main(shared: list[str]) -> None:
-    source, places = Path(_SOURCE.value or ""), runner.places(shared)
-    starter = _trained(source, 0, 0, "", places)
-    runs = {0: [starter]}
-    for count in map(int, _OUTFITS.value):
-        runs[count] = [
-            _trained(source, count, n, str(starter), places) for n in range(_SEEDS.value)
-        ]
-    rows = []
-    for count, folders in runs.items():
-        exam = {"source": str(source), "split": runner.SPLIT.value, "places": places}
-        results = [dict(evaluate(folder, **exam)) for folder in folders]
-        rows.append([str(count), *(runner.spread([x[name] for x in results]) for name in _METRICS)])
+    places = runner.places(shared)
+    starter = _trained("starter", {}, "", 0, places)
+    pools = {"real": _real()} | (_reviewed(starter, places) if _REVIEWER.value else {})
+    runs = {"none": [starter]}
+    for (name, pool), count in itertools.product(pools.items(), map(int, _OUTFITS.value)):
+        for seed in range(_SEEDS.value):
+            outfits = {key: pool[key] for key in random.Random(seed).sample(sorted(pool), count)}
+            run = _trained(f"{name}-{count}-{seed}", outfits, str(starter), seed, places)
+            runs.setdefault(f"{count:,} {name}", []).append(run)
+    rows, exam = [], Exam(source=_SOURCE.value or "", split=runner.SPLIT.value, places=places)
+    for name, folders in runs.items():
+        opened = map(Run.open, folders)
+        results = [metrics_of(exam.answers(run, exam.sheet(run))) for run in opened]
+        rows.append([name, *(runner.spread([x[m].value for x in results]) for m in _METRICS)])
     runner.table(["Outfits", *_METRICS.values()], rows)
 
 

@@ -92,13 +92,13 @@ def main(shared: list[str]) -> None:
     truth = {row.cells["item_id"]: row.cells for row in rows}
     table = []
     for name, (column, wishes) in _ASKED.items():
-        shares, answered = {}, list[bool]()
+        shares, answered = dict[str, float](), list[bool]()
         for wish, values in wishes.items():
             having = {item for item, cells in truth.items() if cells[column] in values}
             replies = _granting(stylist, items, wish, having)
             answered += map(bool, replies)
             known = [item for reply in replies for item in reply if truth[item][column]]
-            shares[wish] = np.mean([item in having for item in known]) if known else 0
+            shares[wish] = float(np.mean([item in having for item in known])) if known else 0
         worst = ", ".join(
             f"{x} {100 * shares[x]:.0f}" for x in sorted(shares, key=shares.__getitem__)[:3]
         )

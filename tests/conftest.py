@@ -2,8 +2,10 @@ import contextlib
 import csv
 import http.server
 import io
+import itertools
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -30,6 +32,12 @@ PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH
 SHARED = ROOT.parent / "shared" / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
 TINY = ["--backbone=tiny", "--image_size=32", "--epochs=1", "--views=32"]
+HUES = {
+    "red": (195, 40, 45),
+    "green": (60, 135, 85),
+    "navy": (30, 40, 85),
+    "yellow": (235, 205, 70),
+}
 needs_shared = pytest.mark.skipif(
     not SHARED.exists(), reason="../shared/data is absent: its photos may not be passed on"
 )
@@ -147,6 +155,45 @@ def stylist(run, places):
 @pytest.fixture(scope="session")
 def items(stylist, shop):
     return stylist.index(shop / "items.csv")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A flat folder of plain drawings, which the names `red-top-casual.png` and so on describe."""
+    from data_builders import drawing
+
+    folder, rng = tmp_path_factory.mktemp("photos"), random.Random(0)
+    for (name, rgb), kind, style in itertools.product(
+        HUES.items(), ("top", "bottom", "shoes", "bag"), ("casual", "formal")
+    ):
+        picture = drawing.draw(kind, style, rgb, "plain", rng)
+        (folder / f"{name}-{kind}-{style}.png").write_bytes(picture)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    from neural_stylist_jax import InputError
+    from neural_stylist_jax.backbones import BACKBONES, weights
+
+    try:
+        weights.pin(BACKBONES["siglip"].weights)
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def starter(places, siglip, photos, tmp_path_factory):
+    """The folder of a starter run on `photos`."""
+    from neural_stylist_jax import Config, train
+
+    folder = tmp_path_factory.mktemp("starter")
+    train(Config(source=str(photos)), folder, places)
+    return folder
+
+
+def ids(result):
+    return [item["item_id"] for item in result["items"]]
 
 
 @pytest.fixture(scope="session")

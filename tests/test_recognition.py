@@ -12,7 +12,6 @@ from PIL import Image, ImageDraw
 
 from data_builders import drawing
 from neural_stylist_jax import Config, InputError, Stylist, evaluate, train
-from neural_stylist_jax.backbones import BACKBONES, weights
 from neural_stylist_jax.service.app import make_app
 
 NAMES = {"top": "oberteil", "bottom": "unterteil", "shoes": "schuhe", "bag": "tasche"}
@@ -205,12 +204,8 @@ def receipt():
 
 
 def test_with_siglip_drawings_pass_a_receipt_does_not_and_scoring_loads_no_text_tower(
-    german, unseen, places, tmp_path, monkeypatch
+    german, unseen, places, siglip, tmp_path, monkeypatch
 ):
-    try:
-        weights.pin(BACKBONES["siglip"].weights)
-    except InputError as error:
-        pytest.skip(str(error))
     small = {"epochs": 1, "views": 8, "option": ("width:16", "hidden:32")}
     train(Config(source=str(german), **small), tmp_path, places)
     monkeypatch.setattr("neural_stylist_jax.backbones.text.TextTower", None)

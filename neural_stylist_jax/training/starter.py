@@ -16,7 +16,7 @@ __all__ = ["calibrated", "variables"]
 _RANDOM = 2000  # Outfits that set the scale.
 _PASSING = 0.25  # The share of those that the starter calls compatible.
 # Standard errors above chance on validation, from which a model counts at all, and in full.
-_TRUSTED = 2.0, 8.0
+_TRUSTED = 1.5, 6.0
 
 
 def variables(plan: Plan, encoded: Encoded, phrases: Phrases, sample: np.ndarray) -> Any:

@@ -1,0 +1,124 @@
+"""Wishes in words: how they are read, and what they get with a text tower and without."""
+
+import pytest
+from conftest import HUES, ids
+from fastapi.testclient import TestClient
+
+from neural_stylist_jax import InputError, Stylist
+from neural_stylist_jax.service.app import make_app
+from neural_stylist_jax.wishing.parsing import parse, traits_in_title
+from neural_stylist_jax.wishing.vocabulary import color_named
+
+
+@pytest.mark.parametrize(
+    ("text", "wants", "mood", "unwanted"),
+    [
+        ("Brown suede BOOTS!", ["brown suede boots"], "", []),
+        ("something warm for the office", [], "something warm for the office", []),
+        ("a dress in navy with silver sandals", ["navy dress", "silver sandals"], "", []),
+        ("jeans and a red, striped t-shirt", ["jeans", "red striped t shirt"], "", []),
+        ("black or navy boots or loafers", ["black or navy boots or loafers"], "", []),
+        ("a black tie gala", [], "a black tie gala", []),
+        ("red for a party, no heels or boots", ["red"], "a party", ["heels", "boots"]),
+        ("I don\u2019t want to wear black shoes", [], "", ["black shoes"]),
+        ("a shirt dress without a bag", ["shirt dress"], "", ["bag"]),
+    ],
+)
+def test_a_wish_is_read_as_a_person_means_it(text, wants, mood, unwanted):
+    wish = parse(text, ["top", "bag", "shoes"])
+    found = [x.words for x in wish.wants], wish.mood, [x.words for x in wish.unwanted]
+    assert found == (wants, mood, unwanted)
+
+
+def test_a_title_names_its_own_garment_alone():
+    (dress,) = traits_in_title("Shirt dress with belt")
+    assert "dress" in dress.names and "shirt" not in dress.names
+
+
+def test_colours_are_the_trades_and_then_csss():
+    assert color_named("Khaki") == color_named("olive") == ("color", {"khaki"})
+    assert color_named("brown").names == {"brown", "camel", "tan", "chocolate"}
+    assert color_named("lightblue") == color_named("light blue")
+    assert color_named("DodgerBlue") == ("rgb", {"dodgerblue"})
+    with pytest.raises(InputError, match="unknown colour 'blurple'.*mustard"):
+        color_named("blurple")
+
+
+def test_without_a_text_tower_titles_and_palettes_grant_a_wish(stylist, items):
+    garment = next(entry.title.split()[-1] for entry in items.entries if entry.type == "shoes")
+    offers = stylist.complete([], items, wish=f"black {garment}, nothing striped")
+    assert offers
+    for offer in offers:
+        (granted,) = offer["wished"]
+        assert items.entries[items.find(granted)].title.split()[1:] == ["black", garment]
+        assert not any("striped" in item["title"] for item in offer["items"])
+    with pytest.raises(InputError, match="no title has 'wedding'.*no text tower"):
+        stylist.complete([], items, wish="a wedding")
+    with pytest.raises(InputError, match="names no garment"):
+        stylist.complete([], items, wish="something")
+
+
+@pytest.fixture(scope="module")
+def seeing(starter, photos):
+    stylist = Stylist.load(starter)
+    return stylist, stylist.index(photos)
+
+
+@pytest.mark.parametrize("color", HUES)
+def test_a_colour_goes_to_the_type_asked_for_or_else_to_a_main_garment(seeing, color):
+    stylist, items = seeing
+    for kind, asked in {
+        "top": {"wish": color},
+        "bag": {"wish": f"a {color} bag"},
+        "shoes": {"color": color, "types": ["shoes", "top"]},
+    }.items():
+        offers = stylist.complete([], items, **asked)
+        assert offers and all(len(offer["wished"]) == 1 for offer in offers)
+        assert all(x.startswith(f"{color}-{kind}") for offer in offers for x in offer["wished"])
+
+
+def test_what_is_not_stocked_is_said_to_be_so(seeing):
+    stylist, items = seeing
+    assert stylist.complete([], items, wish="sunglasses").why == "nothing on offer is 'sunglasses'"
+    assert "none is 'purple bag'" in stylist.complete([], items, wish="a purple bag").why
+
+
+def test_an_occasion_chooses_the_garments(seeing):
+    stylist, items = seeing
+    for wish, style in {"the gym": "casual", "a formal evening gala": "formal"}.items():
+        (offer,) = stylist.complete(
+            ["red-top-casual.png"], items, wish=wish, types=["shoes"], count=1
+        )
+        assert style in ids(offer)[1]
+
+
+def test_swap_and_recommend_grant_a_wish_and_keep_locks(seeing):
+    stylist, items = seeing
+    worn = [f"red-{kind}-casual.png" for kind in ("top", "bottom", "shoes")]
+    swapped = stylist.swap(worn, items, remove=worn[2], wish="a green bag")
+    assert ids(swapped[0])[2].startswith("green-bag")
+    repair = stylist.recommend(worn, items, wish="navy", locked=worn[:1], threshold=0)
+    ((added, words),) = repair["wished"].items()
+    assert added.startswith("navy-bottom") and words == "navy"
+    assert ids(repair) == [worn[0], added, worn[2]]
+    assert stylist.recommend(worn, items, wish="a red top", threshold=0)["swaps"] == []
+    unred = stylist.recommend(worn, items, wish="nothing red", max_swaps=3)
+    assert not any(item.startswith("red") for item in ids(unred))
+    with pytest.raises(InputError, match="no unlocked item"):
+        stylist.recommend(worn, items, wish="green shoes", locked=worn[2:])
+
+
+def test_python_the_command_line_and_http_agree_on_a_wish(seeing, cli, starter, photos):
+    stylist, items = seeing
+    wish = "a green bag for the office"
+    expected = list(map(ids, stylist.complete([], items, wish=wish)))
+    (printed,) = cli.json("complete", f"--workdir={starter}", f"--items={photos}", f"--wish={wish}")
+    client = TestClient(make_app(stylist, items), base_url="http://localhost")
+    reply = client.post("/api/complete", json={"outfit": [], "wish": wish}).json()
+    assert list(map(ids, printed["outfits"])) == list(map(ids, reply)) == expected
+    assert list(reply[0]["wished"].values()) == ["green bag"] and "no outfits" in reply[0]["caveat"]
+    refused = client.post("/api/complete", json={"outfit": [], "wish": "sunglasses"})
+    assert (refused.json(), refused.headers["Stylist-Why"]) == (
+        [],
+        "nothing on offer is 'sunglasses'",
+    )
