@@ -14,6 +14,7 @@ import csv
 import itertools
 import random
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ _SOURCE = flags.DEFINE_string("source", None, "The catalogue.")
 _OUTFITS = flags.DEFINE_list("outfits", "100,500,2000", "How many outfits each row trains on.")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "Each draws other outfits.")
 _REVIEWER = flags.DEFINE_string("reviewer", "", "A run that stands in for a person.")
+_NEW_LOOKS = 300
 _METRICS = {"auc": "AUC", "fitb": "FITB", "culprit": "Culprit"}
 
 
@@ -59,30 +61,49 @@ def _real() -> Outfits:
     return outfits
 
 
-def _reviewed(starter: Path, places: Places) -> dict[str, Outfits]:
-    table = Path(_SOURCE.value or "") / "items.csv"
-    stylist, reviewer = (
-        Stylist.load(x, cache_dir=places.cache) for x in (starter, _REVIEWER.value)
-    )
-    book = Lookbook(starter.with_name("looks.csv"), stylist.index(table))
-    book.extend(stylist.complete_each(book.items, done=book.looks))
-    judged = reviewer.index(table)
-    looks = judged.wearable(book.looks)
-    scores = np.array([x["score"] for x in reviewer.score_many(list(looks.values()), judged)])
-    verdicts = np.where(scores >= np.median(scores), "yes", "no")
-    return {
-        name: {key: (list(looks[key]), str(yes)) for key, yes in zip(looks, said, strict=True)}
-        for name, said in (
-            ("reviewed", verdicts),
-            ("coin", np.random.default_rng(0).permutation(verdicts)),
+class _Review:
+    """A run in the place of a person, who approves the better half of the starter's looks."""
+
+    def __init__(self, starter: Path, places: Places):
+        self.places, self.table = places, Path(_SOURCE.value or "") / "items.csv"
+        self.reviewer = Stylist.load(_REVIEWER.value, cache_dir=places.cache)
+        self.items = self.reviewer.index(self.table)
+        stylist = Stylist.load(starter, cache_dir=places.cache)
+        book = Lookbook(starter.with_name("looks.csv"), stylist.index(self.table))
+        book.extend(stylist.complete_each(book.items, done=book.looks))
+        self.looks = self.items.wearable(book.looks)
+        self.scores = self._scores(self.looks)
+
+    def _scores(self, looks: Mapping[str, Sequence[str]]) -> np.ndarray:
+        results = self.reviewer.score_many(list(looks.values()), self.items)
+        return np.array([result["score"] for result in results])
+
+    def tables(self) -> dict[str, Outfits]:
+        verdicts = np.where(self.scores >= np.median(self.scores), "yes", "no").tolist()
+        tossed = random.Random(0).sample(verdicts, len(verdicts))
+        reviewed, by_coin = (
+            {
+                key: (list(look), yes)
+                for (key, look), yes in zip(self.looks.items(), said, strict=True)
+            }
+            for said in (verdicts, tossed)
         )
-    }
+        approved = {key: look for key, look in reviewed.items() if look[1] == "yes"}
+        return {"reviewed": reviewed, "approved only": approved, "by a coin": by_coin}
+
+    def approval(self, run: Path) -> float:
+        """The share that it approves of a run's first looks."""
+        stylist = Stylist.load(run, cache_dir=self.places.cache)
+        first = itertools.islice(stylist.complete_each(stylist.index(self.table)), _NEW_LOOKS)
+        looks = {key: [x["item_id"] for x in offers[0]["items"]] for key, offers in first if offers}
+        return float(np.mean(self._scores(self.items.wearable(looks)) >= np.median(self.scores)))
 
 
 def main(shared: list[str]) -> None:
     places = runner.places(shared)
     starter = _trained("starter", {}, "", 0, places)
-    pools = {"real": _real()} | (_reviewed(starter, places) if _REVIEWER.value else {})
+    review = _Review(starter, places) if _REVIEWER.value else None
+    pools = {"real": _real()} | (review.tables() if review else {})
     runs = {"none": [starter]}
     for (name, pool), count in itertools.product(pools.items(), map(int, _OUTFITS.value)):
         for seed in range(_SEEDS.value):
@@ -91,10 +112,11 @@ def main(shared: list[str]) -> None:
             runs.setdefault(f"{count:,} {name}", []).append(run)
     rows, exam = [], Exam(source=_SOURCE.value or "", split=runner.SPLIT.value, places=places)
     for name, folders in runs.items():
-        opened = map(Run.open, folders)
-        results = [metrics_of(exam.answers(run, exam.sheet(run))) for run in opened]
-        rows.append([name, *(runner.spread([x[m].value for x in results]) for m in _METRICS)])
-    runner.table(["Outfits", *_METRICS.values()], rows)
+        results = [metrics_of(exam.answers(run, exam.sheet(run))) for run in map(Run.open, folders)]
+        figures = [[result[metric].value for result in results] for metric in _METRICS]
+        figures += [list(map(review.approval, folders))] if review else []
+        rows.append([name, *map(runner.spread, figures)])
+    runner.table(["Outfits", *_METRICS.values(), *(["New looks approved"] if review else [])], rows)
 
 
 if __name__ == "__main__":

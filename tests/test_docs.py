@@ -24,10 +24,11 @@ PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted((ROOT / "docs").glob
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory, shop, sketches, places):
+def desk(tmp_path_factory, shop, photos, sketches, places):
     """A folder with the files that the examples name."""
     folder = tmp_path_factory.mktemp("desk")
     shutil.copytree(shop, folder / "shop")
+    shutil.copytree(photos, folder / "photos")
     releases.polyvore_t(folder / "polyvore")
     (folder / "experiments").symlink_to(ROOT / "experiments")
     (folder / "wardrobe" / "bag").mkdir(parents=True)
@@ -36,6 +37,8 @@ def desk(tmp_path_factory, shop, sketches, places):
         Image.open(shop / "images" / f"{item}.png").save(folder / name)
 
     def shrunk(config, *more, resolve=recipes.resolve):
+        if config.source.endswith("photos"):  # A starter needs the real text tower.
+            return resolve(dataclasses.replace(config, views=0), *more)
         small = {"backbone": "tiny", "image_size": 32, "views": 16}
         small["epochs"] = config.epochs or 1
         return resolve(dataclasses.replace(config, **small), *more)
@@ -48,8 +51,12 @@ def desk(tmp_path_factory, shop, sketches, places):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, desk, cli):
+def test_examples_run_and_links_lead_somewhere(page, desk, cli, request):
     text, names = page.read_text(), {"__name__": "example"}
+    if "runs/starter" in text:
+        request.getfixturevalue("siglip")
+        (desk / "photos" / "outfits.csv").unlink(missing_ok=True)
+        cli("train", "--source=photos", "--workdir=runs/starter")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     with pytest.MonkeyPatch.context() as patch:
@@ -66,6 +73,9 @@ def test_examples_run_and_links_lead_somewhere(page, desk, cli):
                     assert flags.parse(flags.define(), words) == words[:1]
                 else:
                     assert cli(*words)
+                if "--out=photos/outfits.csv" in words:  # The reader approves every look.
+                    looks = desk / "photos" / "outfits.csv"
+                    looks.write_text(looks.read_text().replace(".png,,0.", ".png,yes,0."))
 
 
 def test_the_loop_in_the_docs_learns_under_jit_and_under_pmap_on_two_devices(desk):

@@ -115,6 +115,18 @@ def test_reviews_teach_a_taste_that_the_starter_lacks(starter, photos, places, t
     assert all(is_liked(ids(offer)) and "caveat" not in offer for offer in offers)
 
 
+@pytest.mark.parametrize("approved", [1, 0.5])
+def test_reviews_of_the_starters_own_looks_only_tilt_its_order(
+    starter, photos, places, tmp_path, approved
+):
+    everything = list(itertools.product(*NAMES))
+    best = np.argsort(-scores(starter, photos, everything))[:120]
+    # Rejecting its very best would teach a plain fit to reverse the starter's order.
+    reviews = [(everything[n], rank >= 120 * (1 - approved)) for rank, n in enumerate(best)]
+    run = trained_on(reviews, starter, photos, places, tmp_path)
+    assert spearmanr(scores(run, photos), scores(starter, photos)).statistic > 0.85
+
+
 def test_reviews_by_a_coin_leave_the_starters_order(starter, photos, places, tmp_path):
     rng = random.Random(1)
     run = trained_on(

@@ -1,5 +1,6 @@
 """A starter run's scorer, and that of a model trained from one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ _RANDOM = 2000  # Outfits that set the scale.
 _PASSING = 0.25  # The share of those that the starter calls compatible.
 # Standard errors above chance on validation, from which a model counts at all, and in full.
 _TRUSTED = 1.5, 6.0
+_OWN_LOOKS = 0.9  # Outfits are taken for the starter's own if most beat this share of random ones.
+_TILT = 0.4  # The model's greatest share of the score, if so.
+_MANY = 1000  # Approved looks that earn half of that.
 
 
 def variables(plan: Plan, encoded: Encoded, phrases: Phrases, sample: np.ndarray) -> Any:
@@ -29,26 +33,53 @@ def variables(plan: Plan, encoded: Encoded, phrases: Phrases, sample: np.ndarray
 
 
 def calibrated(plan: Plan, scorer: Scorer, items: Embedded, sample: np.ndarray) -> Scorer:
-    """Scores move from the starter's toward a fit on validation, as far as that is no luck."""
-    random = _random_outfits(plan, items, sample)
-    by_chance, classes = scorer.logits(items, random), len(plan.manifest.grades)
-    matrices = {aspect: _by_starter(outputs, classes) for aspect, outputs in by_chance.items()}
+    """Scores move from the starter's toward the model's, as far as validation shows to be safe.
+
+    Of the raw outputs, the last is the starter's, and the one before it the model's pair space.
+    """
+    by_chance = scorer.logits(items, _random_outfits(plan, items, sample))
+    classes = len(plan.manifest.grades)
     if not plan.manifest.trained:
+        matrices = {aspect: _ranking(x, [1], classes) for aspect, x in by_chance.items()}
         return Scorer(scorer.network, scorer.variables, matrices)
 
     labels = answers.labels_for(plan.questions, classes)
-    # Looks that were offered and rejected are all of a kind, so random outfits stand beside them.
-    extra = int((labels < classes - 1).sum()) if plan.dataset.labelled else 0
-    for aspect, outputs in scorer.logits(items, plan.questions.outfits).items():
-        drawn = by_chance[aspect][:extra]
-        x, y = np.vstack([outputs, drawn]), np.append(labels, np.full(len(drawn), classes - 1))
-        fitted = calibration.fit(x, y, classes)
-        lead = metrics.auc(calibration.probabilities(x, fitted), y, np.arange(len(y))).lead
-        trust = np.interp(lead, _TRUSTED, (0, 1))
-        matrices[aspect] = trust * fitted + (1 - trust) * matrices[aspect]
+    validated = scorer.logits(items, plan.questions.outfits)
+    typical = np.median(validated["overall"][labels == labels.min(), -1])
+    are_own_looks = np.mean(by_chance["overall"][:, -1] < typical) > _OWN_LOOKS
+    matrices = {}
+    for aspect, outputs in validated.items():
+        if are_own_looks:
+            share = _share_for_own_looks(plan, outputs[:, -2], labels < classes - 1)
+            matrices[aspect] = _ranking(by_chance[aspect], [share, 1 - share], classes)
+        else:
+            fitted = calibration.fit(outputs, labels, classes)
+            trust = _trust(calibration.probabilities(outputs, fitted), labels)
+            matrices[aspect] = trust * fitted + (1 - trust) * _ranking(
+                by_chance[aspect], [1], classes
+            )
     weight = _model_weight(by_chance["overall"], matrices["overall"])
     own = scorer.variables["starter"] | {"model_weight": weight}
     return Scorer(scorer.network, scorer.variables | {"starter": own}, matrices)
+
+
+def _trust(chances: np.ndarray, labels: np.ndarray) -> float:
+    if len(set(labels.tolist())) < 2:
+        return 0
+    lead = metrics.auc(chances, labels, np.arange(len(labels))).lead
+    return float(np.interp(lead, _TRUSTED, (0, 1)))
+
+
+def _share_for_own_looks(plan: Plan, pair_scores: np.ndarray, approved: np.ndarray) -> float:
+    """The starter's own looks all lie at one extreme, so a fit on them misjudges ordinary outfits.
+
+    The model's pair space may only tilt the starter's order. If no look was rejected, nothing can
+    show that it learned more than to copy the starter, so it goes by their number.
+    """
+    if plan.dataset.labelled:
+        return _TILT * _trust(np.column_stack([pair_scores, -pair_scores]), (~approved).astype(int))
+    count = len(plan.dataset.split("train"))
+    return _TILT * count / (count + _MANY)
 
 
 def _random_outfits(plan: Plan, items: Embedded, sample: np.ndarray) -> np.ndarray:
@@ -69,12 +100,14 @@ def _random_outfits(plan: Plan, items: Embedded, sample: np.ndarray) -> np.ndarr
     return outfits
 
 
-def _by_starter(by_chance: np.ndarray, classes: int) -> np.ndarray:
-    """The matrix that goes by the last output alone, at one log odds a standard deviation."""
-    own, matrix = by_chance[:, -1], np.zeros((by_chance.shape[1] + 1, classes))
-    slopes = np.linspace(0, -1, classes) / (own.std() + 1e-6)
-    matrix[-2:] = slopes, -slopes * np.quantile(own, 1 - _PASSING)
-    return matrix
+def _ranking(by_chance: np.ndarray, shares: Sequence[float], classes: int) -> np.ndarray:
+    """The matrix for a mix of the last outputs, at one log odds a standard deviation."""
+    weights = np.zeros(by_chance.shape[1])
+    weights[-len(shares) :] = shares
+    weights /= by_chance.std(0) + 1e-6
+    weights /= (by_chance @ weights).std() + 1e-6
+    bias = -np.quantile(by_chance @ weights, 1 - _PASSING)
+    return np.outer(np.append(weights, bias), np.linspace(0, -1, classes))
 
 
 def _model_weight(by_chance: np.ndarray, matrix: np.ndarray) -> np.ndarray:
