@@ -89,7 +89,10 @@ def _reviewed(path: Path, rows: list[Row], options: Options) -> list[Row]:
     everything = {row.cells["outfit_id"] for row in rows}
     judged = {row.cells["outfit_id"] for row in rows if row.cells[REVIEW]}
     if not judged:
-        raise InputError(f"{path}: write yes or no in the column {REVIEW!r}, for some outfits")
+        raise InputError(
+            f"{path}: write yes or no in the column {REVIEW!r}, for some outfits."
+            " To do without outfits, move the table away."
+        )
     if waiting := len(everything - judged):
         note(path, f"left out {waiting:,} outfits with nothing under {REVIEW!r}")
     return [

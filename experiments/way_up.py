@@ -70,7 +70,7 @@ class _Review:
         self.items = self.reviewer.index(self.table)
         stylist = Stylist.load(starter, cache_dir=places.cache)
         book = Lookbook(starter.with_name("looks.csv"), stylist.index(self.table))
-        book.extend(stylist.complete_each(book.items, done=book.looks))
+        book.extend(stylist.complete_each(book.items, done=book.done()))
         self.looks = self.items.wearable(book.looks)
         self.scores = self._scores(self.looks)
 

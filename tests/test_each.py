@@ -71,14 +71,31 @@ def test_it_resumes_to_the_same_looks_and_keeps_what_was_typed(stylist, table, t
         broken.extend(interrupted())
     rows = [row | {"approved": "yes", "remark": "fine"} for row in read(broken.path)]
     assert len(rows) == 9
+    rows.append(dict.fromkeys(rows[0], "") | {"outfit_id": "mine", "item_1": "sold out"})
     with broken.path.open("w", newline="", encoding="utf-8") as file:  # As German Excel saves it.
         csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows)])
     with pytest.raises(InputError, match="edited meanwhile"):
         broken.save()
     resumed = Lookbook(broken.path, catalog)
-    resumed.extend(stylist.complete_each(catalog, done=resumed.looks))
-    assert resumed.looks == whole.looks
+    resumed.extend(stylist.complete_each(catalog, done=resumed.done()))
+    assert resumed.looks == whole.looks | {"mine": []}
+    assert read(broken.path)[-1]["item_1"] == "sold out"
     assert [(x["approved"], x["remark"]) for x in read(broken.path)].count(("yes", "fine")) == 9
+
+
+def test_another_round_follows_each_reviewed_look_with_a_new_one(cli, run, table, tmp_path):
+    out = tmp_path / "looks.csv"
+    asked = "complete", f"--workdir={run}", f"--items={table}", "--each", f"--out={out}"
+    cli(*asked)
+    rows = [row | {"approved": "no" if n < 10 else ""} for n, row in enumerate(read(out))]
+    write_csv(out, [rows[0].keys(), *(row.values() for row in rows)])
+    cli(*asked)
+    assert read(out) == rows
+    cli(*asked, "--again")
+    now = read(out)
+    assert now[:24] == rows and {x["item_1"] for x in now[24:]} == {x["item_1"] for x in rows[:10]}
+    looks = [frozenset(row[f"item_{n}"] for n in range(1, 5)) for row in now]
+    assert set(looks[:10]).isdisjoint(looks[24:])
 
 
 def test_it_overwrites_no_other_file(cli, run, table, tmp_path):

@@ -116,6 +116,7 @@ def test_a_repair_looks_ahead_and_makes_no_swap_that_leads_nowhere(stylist, item
             assert len(repair["swaps"]) == fewest
         elif repair["swaps"]:
             assert repair["score_after"] >= repair["score_before"] + 0.01
+        assert (repair["stopped"] == "max_swaps") == (fewest is None and len(repair["swaps"]) == 2)
         needed_two += fewest == 2
     assert needed_two
 
@@ -150,7 +151,7 @@ def test_no_candidates_come_with_the_reason(stylist, items, cli, run, shop):
     top, bag = of_type(items, "top")[0], of_type(items, "bag")[0]
     cases = {
         "there is no item of type bag": items.subset([items.find(top)]),
-        "none is published and passes the filters": items.where(type="top"),
+        "of the chosen source, and passes the filters": items.where(type="top"),
         "none differs from the outfit's own": items.subset(map(items.find, [top, bag])),
     }
     for why, catalog in cases.items():

@@ -53,6 +53,17 @@ def test_few_random_outfits_pass_and_the_odd_item_is_blamed(starter, photos):
         assert ids(diagnosis)[0] == worn[3] and "green" in diagnosis["reason"]
 
 
+def test_a_wardrobe_without_bags_lacks_none(photos, siglip, places, tmp_path):
+    source = shutil.copytree(photos, tmp_path / "closet", ignore=shutil.ignore_patterns("*-bag-*"))
+    train(Config(source=str(source)), tmp_path / "run", places)
+    stylist = Stylist.load(tmp_path / "run")
+    items = stylist.index(source)
+    assert [offer["missing"] for offer in stylist.complete([], items)] == [[]] * 3
+    assert stylist.complete([names[0] for names in NAMES[:3]], items)[0]["finished"]
+    with pytest.raises(InputError, match="can judge new ones as it is"):
+        train(Config(source=str(photos)), tmp_path / "run", places)
+
+
 def test_subfolders_in_the_owners_words_sort_photos_and_strays_do_not_count(
     photos, siglip, places, tmp_path, capsys
 ):
@@ -125,6 +136,7 @@ def test_reviews_of_the_starters_own_looks_only_tilt_its_order(
     reviews = [(everything[n], rank >= 120 * (1 - approved)) for rank, n in enumerate(best)]
     run = trained_on(reviews, starter, photos, places, tmp_path)
     assert spearmanr(scores(run, photos), scores(starter, photos)).statistic > 0.85
+    assert "little beyond its starter" in Stylist.load(run).caveat
 
 
 def test_reviews_by_a_coin_leave_the_starters_order(starter, photos, places, tmp_path):

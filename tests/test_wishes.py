@@ -19,15 +19,47 @@ from neural_stylist_jax.wishing.vocabulary import color_named
         ("jeans and a red, striped t-shirt", ["jeans", "red striped t shirt"], "", []),
         ("black or navy boots or loafers", ["black or navy boots or loafers"], "", []),
         ("a black tie gala", [], "a black tie gala", []),
-        ("red for a party, no heels or boots", ["red"], "a party", ["heels", "boots"]),
+        ("red for a party, no heels or boots", ["red"], "a party", ["heels or boots"]),
+        ("anything but black", [], "", ["black"]),
+        ("nothing but black", ["black"], "", []),
+        ("I can't wear heels", [], "", ["heels"]),
+        ("neither red nor pink", [], "", ["red", "pink"]),
+        ("shoes that aren't black", ["shoes"], "", ["black"]),
+        ("leather-free shoes, a non-black bag", ["shoes", "bag"], "", ["leather", "black"]),
+        ("no heels and a red dress", ["red dress"], "", ["heels"]),
+        ("no black, navy shoes", ["navy shoes"], "", ["black"]),
+        ("no heels, boots or sandals", [], "", ["heels", "boots or sandals"]),
+        ("flats instead of heels", ["flats"], "", ["heels"]),
+        ("a cap sleeve dress", ["cap sleeve dress"], "", []),
+        ("red dress black shoes", ["red dress", "black shoes"], "", []),
+        ("jeans & trainers", ["jeans", "trainers"], "", []),
+        ("a bag to match my red dress", ["bag"], "", []),
+        ("I want to dress up", [], "to dress up", []),
         ("I don\u2019t want to wear black shoes", [], "", ["black shoes"]),
         ("a shirt dress without a bag", ["shirt dress"], "", ["bag"]),
     ],
 )
 def test_a_wish_is_read_as_a_person_means_it(text, wants, mood, unwanted):
-    wish = parse(text, ["top", "bag", "shoes"])
+    wish = parse(text, {name: name for name in ("top", "bag", "shoes")})
     found = [x.words for x in wish.wants], wish.mood, [x.words for x in wish.unwanted]
     assert found == (wants, mood, unwanted)
+
+
+def test_alternatives_keep_their_own_colours_or_share_the_firsts():
+    def colors(text):
+        (want,) = parse(text).wants
+        return [
+            {n for x in option if x.field == "color" for n in x.names} for option in want.options
+        ]
+
+    assert colors("red dress or navy skirt") == [{"red"}, {"navy"}]
+    assert colors("red boots or loafers") == [{"red"}, {"red"}]
+    assert colors("a red dress or a skirt") == [{"red"}, set()]
+
+
+def test_a_price_is_not_passed_over():
+    with pytest.raises(InputError, match="--where"):
+        parse("a red dress under 50 euros")
 
 
 def test_a_title_names_its_own_garment_alone():
@@ -106,6 +138,46 @@ def test_swap_and_recommend_grant_a_wish_and_keep_locks(seeing):
     assert not any(item.startswith("red") for item in ids(unred))
     with pytest.raises(InputError, match="no unlocked item"):
         stylist.recommend(worn, items, wish="green shoes", locked=worn[2:])
+
+
+def test_a_wish_adds_nothing_that_the_outfit_has_or_has_no_room_for(seeing):
+    stylist, items = seeing
+    top, bottom, shoes, bag = (f"red-{x}-casual.png" for x in ("top", "bottom", "shoes", "bag"))
+    for wish in ("shoes to go with my top", "a red top"):
+        offers = stylist.complete([top], items, wish=wish)
+        assert {[item["type"] for item in x["items"]].count("top") for x in offers} == {1}
+    assert (
+        "no room for 'navy shoes'" in stylist.complete([top, shoes], items, wish="navy shoes").why
+    )
+    assert "no room" in stylist.swap([top, shoes], items, remove=top, wish="navy shoes").why
+    (second, *_) = stylist.complete(
+        [top, shoes], items, color="navy", wish="shoes", types=["shoes"]
+    )
+    assert ids(second)[2].startswith("navy-shoes")
+    finished = [top, bottom, shoes, bag]
+    assert "nothing to add" in stylist.complete(finished, items, wish="no bag").why
+    (green, *_) = stylist.complete(finished, items, wish="something green")
+    assert ids(green)[4:] == ["green-top-formal.png"]  # A blazer.
+
+
+def test_all_of_a_colour_means_every_item(seeing):
+    stylist, items = seeing
+    offers = stylist.complete(["red-top-casual.png"], items, wish="all navy")
+    assert offers and all(x.startswith("navy") for offer in offers for x in ids(offer)[1:])
+
+
+def test_a_repair_grants_all_of_a_wish_or_says_why_not(seeing):
+    stylist, items = seeing
+    worn = [f"red-{kind}-casual.png" for kind in ("top", "bottom", "shoes", "bag")]
+    repair = stylist.recommend(worn, items, wish="something navy with a top", threshold=0)
+    assert [swap["add"].split("-")[0] for swap in repair["swaps"]] == ["navy"]
+    repair = stylist.recommend(worn, items, wish="a top, nothing red", max_swaps=4)
+    assert not any(item.startswith("red") for item in ids(repair))
+    repair = stylist.recommend(worn, items, wish="keep the bag, all navy", max_swaps=4)
+    assert [item.split("-")[0] for item in ids(repair)] == ["navy", "navy", "navy", "red"]
+    for wish, why in {"nothing red": "takes 4 swaps", "no bag": "off yourself"}.items():
+        with pytest.raises(InputError, match=why):
+            stylist.recommend(worn, items, wish=wish)
 
 
 def test_python_the_command_line_and_http_agree_on_a_wish(seeing, cli, starter, photos):

@@ -21,8 +21,10 @@ __all__ = ["run"]
 
 def run(stylist: Stylist, items: Catalog, values: FlagValues, options: dict[str, Any]) -> None:
     book = Lookbook(local_path(values.out), items) if values.out else None
-    done = book.looks if book else {}
-    looks = stylist.complete_each(items, max_share=values.max_share, done=done, **options)
+    done, avoid = (book.done(values.again), book.reviewed) if book else ({}, [])
+    looks = stylist.complete_each(
+        items, max_share=values.max_share, done=done, avoid=avoid, **options
+    )
     offered = {entry.id for entry, yes in zip(items.entries, items.offered, strict=True) if yes}
     looks = _watched(looks, len(offered), len(offered & done.keys()))
     if not book:
@@ -33,6 +35,8 @@ def run(stylist: Stylist, items: Catalog, values: FlagValues, options: dict[str,
     if not book.rows:
         raise InputError("no item has a look")
     result = {"out": values.out, "looks": len(book.rows), "sheets": str(book.draw_sheets())}
+    if stylist.run.caveat:
+        result["caveat"] = stylist.run.caveat
     printing.emit(result, values.json, printing.lookbook)
 
 

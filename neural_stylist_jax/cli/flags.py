@@ -36,7 +36,7 @@ _COMMON = ["plugin", "data_dir", "cache_dir"]
 # A flag that does nothing unless one of these others is given too.
 _NEEDS = {"processes": ("coordinator", "distributed"), "process_id": ("coordinator", "distributed")}
 _NEEDS_WHEN_STYLING: dict[str, tuple[str, ...]] = {"where": ("items",)}
-_NEEDS_WHEN_STYLING |= dict.fromkeys(("out", "max_share"), ("each",))
+_NEEDS_WHEN_STYLING |= dict.fromkeys(("out", "max_share"), ("each",)) | {"again": ("out",)}
 _NEEDS_WHEN_STYLING |= dict.fromkeys(READING_ITEMS, ("items", "wardrobe"))
 
 
@@ -97,7 +97,7 @@ COMMANDS = {
     "complete": Command(
         "styling",
         "Add items to an outfit, build one, or make a look for every item.",
-        f"{_SEARCH} types color wish count each out max_share",
+        f"{_SEARCH} types color wish count each out again max_share",
         _OUTFIT_PARTS,
     ),
     "swap": Command(
@@ -155,6 +155,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "wish": (str, "", 'In words, such as "a summer wedding" or "brown suede boots".'),
     "each": (bool, False, "Make a look for every item on offer."),
     "out": (str, "", "Write those looks to this CSV table, with contact sheets beside it."),
+    "again": (bool, False, "Add another look for each item whose looks in --out have verdicts."),
     "max_share": (float, 0.02, "The greatest share of those looks that one item may be in."),
     "count": (int, 3, "How many outfits to offer."),
     "remove": (str, "", "The item to replace, by id or file."),

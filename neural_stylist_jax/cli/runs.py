@@ -43,7 +43,6 @@ def _join_hosts(values: FlagValues) -> None:
 
 def _report_training(values: FlagValues) -> None:
     from neural_stylist_jax.runs.run import Run
-    from neural_stylist_jax.stylist.results import STARTER_CAVEAT
     from neural_stylist_jax.training import hosts
 
     if hosts.is_leader():
@@ -52,7 +51,7 @@ def _report_training(values: FlagValues) -> None:
         if run.manifest.trained:
             printing.emit(result, values.json, printing.trained)
         else:
-            printing.emit(result | {"caveat": STARTER_CAVEAT}, values.json, printing.started)
+            printing.emit(result | {"caveat": run.caveat}, values.json, printing.started)
 
 
 def _train(values: FlagValues, rest: list[str]) -> None:

@@ -22,7 +22,6 @@ from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.listings import Listing
-from neural_stylist_jax.stylist.results import STARTER_CAVEAT
 
 __all__ = ["run"]
 
@@ -173,8 +172,8 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
     # Searches need the whole catalogue; the other commands, only what is worn.
     worn = {*rest, *(item for outfit in table.values() for item in outfit)}
     items = _catalog(stylist, values, listed, None if name in _SEARCHES or not worn else worn)
-    if not (stylist.run.manifest.trained or values.json):
-        print(STARTER_CAVEAT)
+    if stylist.run.caveat and not values.json:
+        print(stylist.run.caveat)
     if values.each and items is not None:
         options = _options(name, values)
         del options["count"], options["locked"]

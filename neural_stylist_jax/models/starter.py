@@ -42,7 +42,7 @@ def fit(
         spreads = np.sqrt(weights @ np.square(profiles - means[types]).sum(1)) + 1e-3
         parts = {"phrases": vectors, "means": means, "spreads": spreads}
         spaces[space] = {name: x.astype(np.float32) for name, x in parts.items()}
-    return {"spaces": spaces, "model_weight": np.float32(0)}
+    return {"spaces": spaces, "model_weight": np.float32(0), "only_ranks": np.True_}
 
 
 class StarterNetwork(Network):

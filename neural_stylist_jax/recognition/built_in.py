@@ -10,7 +10,7 @@ from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.recognition import lexicon
 from neural_stylist_jax.recognition.phrases import Phrases
 
-__all__ = ["BY_GARMENT", "SHAPES", "TYPES", "Sorting", "sort"]
+__all__ = ["BY_GARMENT", "EXTRAS", "SHAPES", "TYPES", "Sorting", "sort"]
 
 TYPES = ["top", "dress", "bottom", "outerwear", "shoes", "bag", "accessory", "underwear"]
 _FAMILIES = [TYPES.index(family) for family, names in lexicon.GARMENTS.items() for _ in names]
@@ -24,6 +24,7 @@ SHAPES = {
     ("dress", "shoes", "bag", "accessory"): 10,
     ("dress", "outerwear", "shoes", "bag"): 10,
 }
+EXTRAS = ("outerwear", "bag", "accessory")  # If a catalogue has none, its outfits lack none.
 _AGREEING = 0.6  # The share of its photos that make a given name another word for a type.
 _BLOCK = 4096
 

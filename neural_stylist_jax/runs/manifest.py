@@ -143,9 +143,13 @@ class Manifest:
         """The run's name for a type of the catalogue's. It is empty where photos must tell."""
         return self.aliases.get(name, name)
 
+    @property
+    def type_names(self) -> dict[str, str]:
+        """The type for each name that one goes by."""
+        return {name: name for name in self.types} | {a: b for a, b in self.aliases.items() if b}
+
     def type_numbers(self, names: Sequence[str]) -> np.ndarray:
-        number = {name: n for n, name in enumerate(self.types)}
-        number |= {name: number[meant] for name, meant in self.aliases.items() if meant}
+        number = {name: self.types.index(own) for name, own in self.type_names.items()}
         for name in names:
             if name not in number:
                 raise unknown("type", name, self.types)

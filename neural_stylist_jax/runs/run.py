@@ -27,6 +27,8 @@ from neural_stylist_jax.runs.manifest import Manifest
 
 __all__ = ["Run", "photo_keys"]
 
+_RANKING = "Its scores only rank outfits within its catalogue, mainly by shared colour and style."
+
 
 def photo_keys(digests: Iterable[str]) -> np.ndarray:
     """Digests cut to 64 bits."""
@@ -120,6 +122,15 @@ class Run:
         backbone = objects.make_backbone(manifest.config)
         source = self.backbone or manifest.weights
         return make_encoder(backbone, source, manifest.preprocessing, self.local_weights)
+
+    @property
+    def caveat(self) -> str:
+        """What must be said beside its scores, if anything."""
+        if not self.manifest.trained:
+            return f"This starter run learned from no outfits. {_RANKING}"
+        if self.manifest.starter and self.scorer.variables["starter"]["only_ranks"]:
+            return f"This run has learned little beyond its starter. {_RANKING}"
+        return ""
 
     @property
     def phrases(self) -> Phrases | None:

@@ -28,7 +28,7 @@ from neural_stylist_jax.service.guards import Guard, is_loopback
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
-from neural_stylist_jax.stylist.results import STARTER_CAVEAT, Appearance, Offer, Offers
+from neural_stylist_jax.stylist.results import Appearance, Offer, Offers
 
 __all__ = ["make_app", "serve"]
 
@@ -134,7 +134,7 @@ def make_app(
             "levels": stylist.grades,
             "aspects": list(stylist.run.scorer.calibration),
             "guesses_types": stylist.run.recognizer is not None,
-            "caveat": "" if stylist.run.manifest.trained else STARTER_CAVEAT,
+            "caveat": stylist.run.caveat,
             "filters": filters,
         }
 

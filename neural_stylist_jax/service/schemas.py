@@ -117,5 +117,5 @@ class Info(TypedDict):
     levels: list[str]
     aspects: list[str]
     guesses_types: bool
-    caveat: str  # Empty but for a starter run.
+    caveat: str  # As in a score, or empty.
     filters: dict[str, list[str]]

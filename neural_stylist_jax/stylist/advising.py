@@ -1,7 +1,7 @@
 """Each kind of offer as ways to fill an outfit, for the one search."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from data_builders.errors import InputError
@@ -17,7 +17,7 @@ from neural_stylist_jax.stylist.repairing import Repairer
 from neural_stylist_jax.stylist.replacing import Replacer
 from neural_stylist_jax.stylist.results import Offers, Repair
 from neural_stylist_jax.stylist.search import Search
-from neural_stylist_jax.stylist.shapes import Shapes
+from neural_stylist_jax.stylist.shapes import Shapes, lacking
 from neural_stylist_jax.stylist.wishes import Granter
 from neural_stylist_jax.wishing.parsing import Wish
 
@@ -34,18 +34,20 @@ class Advisor(NamedTuple):
     wish: Wish
     offered: int  # How many outfits to offer.
 
-    def complete(
-        self, worn: Clothes, types: Sequence[str], choose: Callable[[list[Way]], list[Way]] = list
-    ) -> Offers:
-        """`choose` may leave out some of the ways to do it."""
+    def complete(self, worn: Clothes, types: Sequence[str], shape: Sequence[str] = ()) -> Offers:
+        """`shape` chooses one of the usual ones, if the wish leaves it open."""
         manifest, granter = self.critic.run.manifest, self._granter(worn)
         try:
-            ways = Completer(manifest, self.shapes, granter, worn.types).ways(types)
+            ways = Completer(manifest, self.shapes, granter, worn, types).ways()
         except NoOffer as reason:
             return Offers(why=str(reason))
-        if not any(ways) and len(worn) >= MIN_ITEMS:
+        if not ways and self.wish:
+            return Offers(why="the wish leaves nothing to add. To change items, swap or recommend")
+        if not ways:
             return self._as_it_is(worn, finished=True)
-        return self._offers(granter, worn, choose(ways))
+        added = sorted(manifest.type_numbers(lacking(shape, worn.types)).tolist())
+        in_shape = [way for way in ways if sorted(need.kind for need in way) == added]
+        return self._offers(granter, worn, in_shape or ways)
 
     def among(self, locked: Clothes) -> Offers:
         """The best outfits of the whole catalogue, which is a cart. Every one is scored."""
@@ -61,8 +63,11 @@ class Advisor(NamedTuple):
 
     def swap(self, worn: Clothes, slot: int, to_type: str) -> Offers:
         granter = self._granter(worn)
-        (kind,) = self.critic.run.manifest.type_numbers([to_type or worn.types[slot]]).tolist()
-        ways = Replacer(granter, worn).ways_to_swap(kind, is_asked_for=bool(to_type))
+        kind = int(self.critic.run.manifest.type_numbers([to_type])[0]) if to_type else None
+        try:
+            ways = Replacer(self.shapes, granter, worn).ways_to_swap(slot, kind)
+        except NoOffer as reason:
+            return Offers(why=str(reason))
         return self._offers(granter, worn.without(slot), ways)
 
     def repair(
@@ -70,12 +75,10 @@ class Advisor(NamedTuple):
     ) -> Repair:
         """Where the outfit could draw on several groups, the best repair of any."""
         repairs, reasons = list[Repair](), list[str]()
-        order = [*self.shapes.usual(worn.types)[0].types, *worn.types]
-        main_first = sorted(range(len(worn)), key=lambda slot: order.index(worn.types[slot]))
         for stock in self._stocks(worn):
-            replacer = Replacer(Granter(self.matcher, self.wish, [stock]), worn)
+            replacer = Replacer(self.shapes, Granter(self.matcher, self.wish, [stock]), worn)
             try:
-                needs, forced = replacer.for_repair(locked, main_first, max_swaps)
+                needs, forced = replacer.for_repair(locked, max_swaps)
             except NoOffer as reason:
                 reasons.append(str(reason))
                 continue

@@ -1,7 +1,7 @@
 """`Stylist`: every use of a trained run. The command line and the service only call it."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from data_builders.item_table import type_name
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS, check_size
 from data_builders.options import Options
 from data_builders.paths import local_path
+from data_builders.tables import clean
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.config import Places
@@ -180,10 +181,11 @@ class Stylist:
 
         Without `types`, it fills the usual shapes of training outfit that hold the given items.
         The outfit may be empty. `color` is for the first type added, or else a main garment.
-        All given items stay, `locked` or not.
+        All given items stay, and any that are `locked` join them.
         """
         worn = self.wear(outfit, items, least=0)
-        _slots(worn, locked)
+        joining = {items.find(item) for item in _listed(locked) if clean(item) not in worn.number}
+        worn = worn.joined(items.take(sorted(joining)))
         advisor = self._advisor(items, aspect, count, wish, color)
         return advisor.complete(worn, [type_name(name) for name in types])
 
@@ -193,6 +195,7 @@ class Stylist:
         *,
         max_share: float = 0.02,
         done: Mapping[str, Sequence[str]] | None = None,
+        avoid: Iterable[Sequence[str]] = (),
         types: Sequence[str] = (),
         color: str = "",
         wish: str = "",
@@ -202,9 +205,10 @@ class Stylist:
 
         No item is in more than `max_share` of the looks, unless its type has too few items for
         that. `done` has the items of looks made earlier, by id. They count, and are not made again.
+        No look repeats one in `avoid`.
         """
         advisor = self._advisor(items, aspect, 1, wish, color)
-        return each_look(advisor, [type_name(name) for name in types], max_share, done or {})
+        return each_look(advisor, [type_name(name) for name in types], max_share, done or {}, avoid)
 
     def similar(
         self,
@@ -248,14 +252,14 @@ class Stylist:
     ) -> Offers:
         """The best outfits that the cart's items make among themselves. Each has the `locked`.
 
-        An empty cart stands for all of `items`.
+        An empty cart stands for all of `items`. If those are too many for a cart, it is `complete`.
         """
         if len(cart) or items is None:
             held = self.wear(cart, items)
         elif len(items) <= MAX_ITEMS:
             held = items.take(np.flatnonzero(items.offered))
         else:
-            return self.complete(list(locked), items, count=count, aspect=aspect)
+            return self.complete([], items, count=count, locked=locked, aspect=aspect)
         mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
         own = Catalog.of(dataclasses.replace(held.take(range(len(held))), entries=mixed))
         return self._advisor(own, aspect, count).among(own.take(_slots(held, locked)))
@@ -271,15 +275,21 @@ class Stylist:
         self.run.scorer.check_aspect(aspect)
         if count < 1:
             raise InputError("count must be at least 1")
-        parsed = parse(wish, self.types)
+        parsed = parse(wish, self.run.manifest.type_names)
         if color:
-            parsed.wants.insert(0, Want(color.strip().casefold(), (color_named(color),)))
+            parsed.wants.insert(0, Want(color.strip().casefold(), ((color_named(color),),)))
         self.matcher.check_knows(parsed.free_words, items)
         search = Search(self.run.scorer, items, aspect, Effort.for_offers(count))
         return Advisor(Critic(self.run, aspect), search, self.shapes, self.matcher, parsed, count)
 
 
-def _slots(worn: Clothes, items: Collection[Id]) -> list[int]:
-    if isinstance(items, str):
-        raise InputError(f"the locked items are a list, such as [{items!r}]")
-    return sorted({worn.find(item) for item in items})
+def _listed(locked: Collection[Id]) -> Collection[Id]:
+    if isinstance(locked, str):
+        raise InputError(f"the locked items are a list, such as [{locked!r}]")
+    return locked
+
+
+def _slots(worn: Clothes, locked: Collection[Id]) -> list[int]:
+    if absent := [item for item in _listed(locked) if clean(item) not in worn.number]:
+        raise InputError(f"{absent[0]} is locked, but is not in the outfit")
+    return sorted({worn.find(item) for item in locked})

@@ -82,7 +82,7 @@ class Stock(NamedTuple):
             return positions[first_listings[~np.isin(photos, self.avoid)]]
 
         return [
-            Filter(offered, "is published and passes the filters"),
+            Filter(offered, "is published, of the chosen source, and passes the filters"),
             Filter(in_group, f"is in the outfit's group, {self.group!r}"),
             Filter(new, "differs from the outfit's own"),
         ]

@@ -38,7 +38,7 @@ def draw_sheets(folder: Path, looks: Mapping[str, Sequence[str]], items: Clothes
     starts = range(0, len(keys), _COLUMNS * _ROWS)
     for number, start in enumerate(tqdm(starts, "Drawing", unit="sheet"), 1):
         page = keys[start : start + _COLUMNS * _ROWS]
-        width = _WIDTH * max(len(looks[key]) for key in page) + 2 * _GAP
+        width = _WIDTH * max(len(looks[key]) or 1 for key in page) + 2 * _GAP
         height = _HEIGHT + _CAPTION + _GAP // 2
         sheet = Image.new("RGB", (_COLUMNS * width, min(_ROWS, len(page)) * height + _GAP), "white")
         places = itertools.product(range(_COLUMNS), range(_ROWS))

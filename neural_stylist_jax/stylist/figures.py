@@ -98,6 +98,7 @@ def draw(
         worst = diagnosis["items"][0]["item_id"]
         _row(panels[0], title, list(worn.entries), worn.types, {worst}, _RED)
         _charts(panels[1], diagnosis)
+        _footnote(figure, diagnosis.get("caveat", ""))
         if repair and repair["swaps"]:
             _repaired(panels[2], worn, repair, items)
         save(figure, path)
@@ -118,7 +119,13 @@ def draw_offers(path: Path | str, offers: Offers, worn: Clothes, items: Clothes 
             title = f"Offer {n}: {offer['level']}, score {offer['score']:.2f}"
             captions = [offer["wished"].get(entry.id, entry.type) for entry in entries]
             _row(panel, title, entries, captions, added, _GREEN)
+        _footnote(figure, offers[0].get("caveat", "") if offers else "")
         save(figure, path)
+
+
+def _footnote(figure: Figure, text: str) -> None:
+    if text:
+        figure.supxlabel(textwrap.fill(text, 90), size=8)
 
 
 def _entry(item: str, worn: Clothes, items: Clothes | None) -> Entry:

@@ -13,7 +13,6 @@ from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.reasons import Wording
 from neural_stylist_jax.stylist.results import (
-    STARTER_CAVEAT,
     BlamedItem,
     BlamedPair,
     Diagnosis,
@@ -52,9 +51,9 @@ class Critic(NamedTuple):
             }
             for outfit, score, likeliest, row in zip(*(x.tolist() for x in columns), strict=True)
         ]
-        if not self.run.manifest.trained:
+        if caveat := self.run.caveat:
             for scored in scores:
-                scored["caveat"] = STARTER_CAVEAT
+                scored["caveat"] = caveat
         return scores
 
     def score(self, worn: Clothes) -> Score:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from data_builders.errors import InputError
 from data_builders.messages import note
 from data_builders.outfit_table import REVIEW
-from data_builders.tables import NoHeader, read_table
+from data_builders.tables import NoHeader, clean, read_table
 from neural_stylist_jax.runs import storage
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.results import Offer, Offers
@@ -44,23 +45,42 @@ class Lookbook:
         self.path, self.items = path, items
         self.rows = dict(self._stored()) if path.exists() else dict[str, Cells]()
         self._stamp = self._file_stamp()
+        if self.rows and not any(self.looks.values()):
+            raise InputError(f"{path} holds looks of other items: name another")
         if self.rows:
-            note(path, f"keeps its {len(self.rows):,} looks. For new ones, name another file.")
+            note(
+                path,
+                f"keeps its {len(self.rows):,} looks. --again adds to the reviewed.",
+            )
 
     @property
     def looks(self) -> dict[str, list[str]]:
-        """The items of each, in the catalogue's order of looks."""
+        """By id, the items of each that the catalogue has."""
         return {
-            key: [cell for name, cell in self.rows[key].items() if _SLOT.fullmatch(name) and cell]
-            for key in sorted(self.rows, key=self.items.find)
+            key: [x for name, x in row.items() if _SLOT.fullmatch(name) and self._has(x)]
+            for key, row in self._in_order()
+        }
+
+    @property
+    def reviewed(self) -> list[list[str]]:
+        return [look for key, look in self.looks.items() if self.rows[key].get(REVIEW)]
+
+    def done(self, again: bool = False) -> dict[str, list[str]]:
+        """Looks by the item that they are for. With `again`, one that has a verdict is not done."""
+        return {
+            self.rows[key]["item_1"]: look
+            for key, look in self.looks.items()
+            if not (again and self.rows[key].get(REVIEW))
         }
 
     def extend(self, looks: Iterable[tuple[str, Offers]]) -> None:
         """Saves as it goes, and also if it is interrupted."""
         saved_at = time.monotonic()
         try:
-            for key, offers in looks:
+            for item, offers in looks:
                 if offers:
+                    later = (f"{item} ({n})" for n in itertools.count(2))
+                    key = next(x for x in itertools.chain([item], later) if x not in self.rows)
                     self.rows[key] = _row(key, offers[0])
                 if time.monotonic() - saved_at > _SAVE_EVERY:
                     self.save()
@@ -87,9 +107,9 @@ class Lookbook:
         text = io.StringIO()
         writer = csv.DictWriter(text, names, lineterminator="\n")
         writer.writeheader()
-        for key in self.looks:
+        for _, row in self._in_order():
             writer.writerow(
-                {n: _as_text(x) if _holds_id(n) else x for n, x in self.rows[key].items()}
+                {name: _as_text(x) if _holds_id(name) else x for name, x in row.items()}
             )
         # The byte order mark tells Excel that this is UTF-8.
         storage.write_text(self.path, f"\ufeff{text.getvalue()}")
@@ -105,17 +125,23 @@ class Lookbook:
             raise InputError(f"{self.path} holds something else than looks: name another") from None
         seen = set[str]()
         for where, cells in rows:
-            own = {n: self._id(x, where) if x and _holds_id(n) else x for n, x in cells.items()}
+            own = {n: self._id(x) if _holds_id(n) else x for n, x in cells.items()}
             if own["outfit_id"] in seen:
                 raise InputError(f"{where}: {own['outfit_id']!r} has two rows. Keep one.")
             seen.add(own["outfit_id"])
             yield own["outfit_id"], own
 
-    def _id(self, cell: str, where: str) -> str:
-        for name in (cell.removeprefix("'"), cell):
-            if name in self.items.number:
-                return self.items.entries[self.items.find(name)].id
-        raise InputError(f"{where}: these items have no {cell!r}. Name another file for new looks.")
+    def _id(self, cell: str) -> str:
+        bare = cell.removeprefix("'")
+        return cell if self._has(cell) and not self._has(bare) else bare
+
+    def _has(self, item: str) -> bool:
+        return clean(item) in self.items.number
+
+    def _in_order(self) -> list[tuple[str, Cells]]:
+        """The catalogue's. Later looks, and rows that a person added, come last."""
+        number = self.items.number
+        return sorted(self.rows.items(), key=lambda pair: number.get(clean(pair[0]), len(number)))
 
 
 def _holds_id(column: str) -> bool:

@@ -95,7 +95,10 @@ def _why_none(attempts: Sequence[_Attempt]) -> str:
     """By the attempt that came closest."""
     gaps = min((attempt.gaps for attempt in attempts), key=len, default=[])
     decisive = [gap for gap in gaps if gap.need.wished] or gaps
-    return "; ".join(dict.fromkeys(gap.why for gap in decisive)) or "one item makes no outfit"
+    return (
+        "; ".join(dict.fromkeys(gap.why for gap in decisive))
+        or "one item makes no outfit: give an item to start from, or more types"
+    )
 
 
 def _adds_owned(worn: Clothes, offer: Offer) -> bool:

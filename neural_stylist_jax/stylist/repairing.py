@@ -36,22 +36,28 @@ class Repairer(NamedTuple):
     def repair(self, worn: Clothes, needs: Mapping[int, Need], forced: Collection[int]) -> Repair:
         """`needs` has the substitute for each slot that may change. The `forced` ones must."""
         before = self.critic.score(worn)
-        found = {n: self.stock.slot(need) for n, need in needs.items()}
-        open_slots = {n: slot for n, slot in found.items() if isinstance(slot, Slot)}
-        is_enough = before["probabilities"][self.critic.run.manifest.grades[0]] >= self.threshold
-        best = None if forced else _Trial((), np.zeros(0, int), before["score"], is_enough)
-        is_done = not self.max_swaps or (best and best.is_enough)
-        blamed = [] if is_done else [n for n in self.critic.worst_first(worn) if n in open_slots]
-        open_slots_by_blame = {n: open_slots[n] for n in blamed}
-        for size in range(max(len(forced), 1), self.max_swaps + 1):
-            if best and best.is_enough:
-                break
-            trial = self._best_of(self._trials(worn, open_slots_by_blame, tuple(forced), size))
-            if trial and (not best or trial.is_enough or trial.score >= best.score + _VISIBLE):
-                best = trial
-        best = best or _Trial((), np.zeros(0, int), before["score"], False)
-        stopped: Stop = "max_swaps" if len(open_slots) > self.max_swaps else "no_gain"
+        chance = before["probabilities"][self.critic.run.manifest.grades[0]]
+        best = _Trial((), np.zeros(0, int), before["score"], chance >= self.threshold)
+        if self.max_swaps and (forced or not best.is_enough):
+            best = self._searched(worn, needs, tuple(forced), best)
+        stopped: Stop = "max_swaps" if len(best.slots) == self.max_swaps else "no_gain"
         return self._report(worn, before, best, needs, "threshold" if best.is_enough else stopped)
+
+    def _searched(
+        self, worn: Clothes, needs: Mapping[int, Need], forced: tuple[int, ...], best: _Trial
+    ) -> _Trial:
+        """Tries more and more swaps, starting from the outfit as it is."""
+        found = {n: self.stock.slot(needs[n]) for n in self.critic.worst_first(worn) if n in needs}
+        open_slots = {n: slot for n, slot in found.items() if isinstance(slot, Slot)}
+        for size in range(max(len(forced), 1), self.max_swaps + 1):
+            if not (trial := self._best_of(self._trials(worn, open_slots, forced, size))):
+                break
+            is_worth_it = trial.score >= best.score + _VISIBLE * (size - len(best.slots))
+            if trial.is_enough or is_worth_it or size == len(forced):
+                best = trial
+            if best.is_enough:
+                break
+        return best
 
     def _trials(
         self, worn: Clothes, open_slots: Mapping[int, Slot], forced: tuple[int, ...], size: int

@@ -9,7 +9,6 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads no other.
 
 __all__ = [
-    "STARTER_CAVEAT",
     "Appearance",
     "BlamedItem",
     "BlamedPair",
@@ -22,11 +21,6 @@ __all__ = [
     "Stop",
     "Substitution",
 ]
-
-STARTER_CAVEAT = (
-    "This starter run learned from no outfits. Its scores only rank outfits within its catalogue,"
-    " by shared colour, season and style."
-)
 
 Stop = Literal["threshold", "max_swaps", "no_gain"]
 
@@ -57,7 +51,7 @@ class _Graded(TypedDict):
     score: float
     level: str
     probabilities: dict[str, float]
-    caveat: NotRequired[str]  # From a starter run.
+    caveat: NotRequired[str]  # From a run whose scores only rank, as a starter's do.
 
 
 class Score(_Graded):

@@ -27,26 +27,41 @@ class Shapes:
     def __init__(self, manifest: Manifest):
         # Format 1 kept only their order, so Zipf's law stands in for the counts.
         by_rank = [1 / rank for rank, _ in enumerate(manifest.shapes, 1)]
-        self._all = _plain(list(map(Shape, manifest.shapes, manifest.shape_counts or by_rank)))
+        self._worn = list(map(Shape, manifest.shapes, manifest.shape_counts or by_rank))
+        self._plain = _plain(self._worn)
         self._usual = functools.lru_cache(1024)(self._find)
 
     def usual(self, have: Sequence[str] = ()) -> list[Shape]:
-        """The common shapes with a place for as many of these types as any, commonest first.
+        """The common shapes that best hold these types, commonest first.
 
         A mere part of a commoner shape is taken for an unfinished outfit.
         """
         return self._usual(tuple(sorted(have)))
 
+    def has_room(self, have: Sequence[str], name: str) -> bool:
+        """Whether a type is not much rarer beside these than it is in general."""
+
+        def share(shapes: list[Shape], have: Sequence[str]) -> float:
+            adding = sum(x.frequency for x in shapes if name in lacking(x.types, have))
+            return adding / sum(x.frequency for x in shapes)
+
+        return share(_holding(self._worn, have), have) >= _USUAL * share(self._worn, ())
+
     def _find(self, have: tuple[str, ...]) -> list[Shape]:
-        misfits = [len(lacking(have, shape.types)) for shape in self._all]
-        fewest = min(misfits)
-        fitting = [shape for shape, n in zip(self._all, misfits, strict=True) if n == fewest]
+        fitting = _holding(self._plain, have)
         kept = list[Shape]()
         for shape in fitting:
             is_common = shape.frequency >= _USUAL * fitting[0].frequency
             if is_common and all(lacking(shape.types, commoner.types) for commoner in kept):
                 kept.append(shape)
         return kept[:_MOST]
+
+
+def _holding(shapes: list[Shape], have: Sequence[str]) -> list[Shape]:
+    """Those with a place for as many of these types as any has."""
+    misfits = [len(lacking(have, shape.types)) for shape in shapes]
+    fewest = min(misfits)
+    return [shape for shape, count in zip(shapes, misfits, strict=True) if count == fewest]
 
 
 def _plain(shapes: list[Shape]) -> list[Shape]:

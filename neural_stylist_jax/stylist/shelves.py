@@ -9,7 +9,7 @@ import numpy as np
 
 from neural_stylist_jax.stylist.clothes import Clothes
 
-__all__ = ["Shelf"]
+__all__ = ["Shelf", "shelves_of"]
 
 _BLOCKS = (1024, 8192, 65_536)
 
@@ -40,3 +40,7 @@ class Shelf:
         size = next((size for size in _BLOCKS if 8 * size >= len(self)), _BLOCKS[-1])
         index = np.resize(self.numbers, (math.ceil(len(self) / size), size))
         return [jax.device_put(self.items.embedded.take(block).embeddings) for block in index]
+
+
+def shelves_of(worn: Clothes) -> list[Shelf]:
+    return [Shelf(worn, kind) for kind in np.unique(worn.embedded.types).tolist()]

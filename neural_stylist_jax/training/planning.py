@@ -30,7 +30,7 @@ _KEPT_ON_RESUMING = ("framing", "views", "precision")
 _TOO_FEW = (
     "too few outfits to train on: training and validation each need outfits of two"
     " grades or, without labels, items of one type and group that can replace each other."
-    " Copies of training outfits do not count."
+    " That takes about twenty. Copies of training outfits do not count."
 )
 
 

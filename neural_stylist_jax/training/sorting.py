@@ -1,6 +1,8 @@
 """For a starter run, or a training from one: the catalogue's items under the built-in types."""
 
+import collections
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +76,11 @@ def sort(
     if found.is_garment.sum() < MIN_ITEMS:
         raise InputError(f"a starter run needs photos of {MIN_ITEMS} garments or more")
     if strays := [repr(items[n].id) for n in np.flatnonzero(~found.is_garment)]:
-        note("photos", f"{len(strays):,} seem to show no garment, and do not count: {some(strays)}")
+        note("items", f"{len(strays):,} seem to show no garment, and do not count: {some(strays)}")
+    counts = collections.Counter(itertools.compress(found.types, found.is_garment))
+    note("items", ", ".join(f"{counts[name]:,} {name}" for name in built_in.TYPES))
+    if not (counts["dress"] or (counts["top"] and counts["bottom"])):
+        note("items", "a whole outfit needs a top and a bottom, or a dress")
     typed = [item._replace(type=name) for item, name in zip(items, found.types, strict=True)]
     prepared = dataclasses.replace(dataset.stored, items=typed)
     return Sorted(prepared, np.flatnonzero(found.is_garment), found.aliases)

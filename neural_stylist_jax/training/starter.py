@@ -47,19 +47,22 @@ def calibrated(plan: Plan, scorer: Scorer, items: Embedded, sample: np.ndarray) 
     validated = scorer.logits(items, plan.questions.outfits)
     typical = np.median(validated["overall"][labels == labels.min(), -1])
     are_own_looks = np.mean(by_chance["overall"][:, -1] < typical) > _OWN_LOOKS
-    matrices = {}
+    matrices, trusts = {}, {"overall": 0.0}
     for aspect, outputs in validated.items():
         if are_own_looks:
             share = _share_for_own_looks(plan, outputs[:, -2], labels < classes - 1)
             matrices[aspect] = _ranking(by_chance[aspect], [share, 1 - share], classes)
         else:
             fitted = calibration.fit(outputs, labels, classes)
-            trust = _trust(calibration.probabilities(outputs, fitted), labels)
+            trust = trusts[aspect] = _trust(calibration.probabilities(outputs, fitted), labels)
             matrices[aspect] = trust * fitted + (1 - trust) * _ranking(
                 by_chance[aspect], [1], classes
             )
     weight = _model_weight(by_chance["overall"], matrices["overall"])
-    own = scorer.variables["starter"] | {"model_weight": weight}
+    own = scorer.variables["starter"] | {
+        "model_weight": weight,
+        "only_ranks": np.bool_(trusts["overall"] < 0.5),
+    }
     return Scorer(scorer.network, scorer.variables | {"starter": own}, matrices)
 
 

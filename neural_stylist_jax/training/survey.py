@@ -44,7 +44,7 @@ def of(
     types = [*inherited, *sorted(_used_types(dataset) - set(inherited))]
     shapes = _shapes(dataset)
     if starter:  # A few outfits add to the built-in shapes, and many outweigh them.
-        shapes = _with_built_in(shapes)
+        shapes = _with_built_in(shapes, {dataset.items[n].type for n in known})
     commonest = shapes.most_common(_SHAPES)
     return Survey(
         grades=list(dataset.grades),
@@ -75,11 +75,12 @@ def _shapes(dataset: Dataset) -> _Shapes:
     )
 
 
-def _with_built_in(shapes: _Shapes) -> _Shapes:
+def _with_built_in(shapes: _Shapes, stocked: set[str]) -> _Shapes:
     """All in the order of the built-in types, in which main garments lead."""
     merged = _Shapes()
     for shape, count in (*built_in.SHAPES.items(), *shapes.items()):
-        merged[tuple(sorted(shape, key=built_in.TYPES.index))] += count
+        expected = (name for name in shape if name in stocked or name not in built_in.EXTRAS)
+        merged[tuple(sorted(expected, key=built_in.TYPES.index))] += count
     return merged
 
 

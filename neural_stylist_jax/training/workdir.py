@@ -16,7 +16,13 @@ def is_finished(folder: Path, manifest: Manifest) -> bool:
     """Refuses a folder that holds anything but this very training."""
     names = {path.name for path in folder.glob("*") if not path.name.startswith(".")}
     if "run.json" in names:
-        if differences := Manifest.read(folder).differences(manifest):
+        stored = Manifest.read(folder)
+        if not (stored.trained or manifest.trained) and stored.data != manifest.data:
+            raise InputError(
+                f"{folder} holds a starter run of other photos. It can judge new ones as it is."
+                " To make one of these, use a new --workdir."
+            )
+        if differences := stored.differences(manifest):
             raise InputError(
                 f"{folder} holds another training: {'; '.join(differences)}."
                 " Use a new --workdir, with --init_from to start from this one."

@@ -1,135 +1,162 @@
 """Reads a wish: the items that it asks for, those that it rules out, and its mood."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from data_builders.errors import InputError
-from neural_stylist_jax.wishing.vocabulary import Trait, scan
+from neural_stylist_jax.wishing.clauses import ARTICLES, FILLERS, POINTERS, clauses
+from neural_stylist_jax.wishing.vocabulary import Token, Trait, scan
 
 __all__ = ["MAX_WISH", "Want", "Wish", "parse", "traits_in_title"]
 
 MAX_WISH = 300  # Characters.
-_NEGATIONS = {"no", "not", "without", "nothing", "except", "avoid", "never", "don't", "dont"}
-_BREAKS = {",", ";", ".", "but", "with", "for", "at", "on", "to", "under", "over"}
-_FILLERS = _BREAKS | {
-    *("a", "an", "the", "some", "any", "something", "anything", "and", "or", "nor", "in", "of"),
-    *("i", "me", "my", "d", "m", "it", "is", "that", "too", "very", "pair", "please", "do"),
-    *("want", "need", "like", "would", "looking", "show", "find", "wear", "go", "made"),
-    *("outfit", "look", "clothes", "colour", "color", "coloured", "colored"),
-}
+_PRICE = re.compile(r"[$€£]|\bcheap|\d\s*(eur|usd|gbp|dollar|pound)", re.IGNORECASE)
+_PUNCTUATION = {",", ";", "."}
 
-Token = tuple[str, Trait | None]
+Phrase = list[Token]
 
 
 class Want(NamedTuple):
-    """One item, which has all of `traits`."""
+    """One item, which has all the traits of any one of `options`."""
 
     words: str
-    traits: tuple[Trait, ...]
+    options: tuple[tuple[Trait, ...], ...]
     manner: str = ""  # Its other words, as `long` in `long red skirt`.
 
     @property
-    def nouns(self) -> list[Trait]:
-        """The traits that say what kind of garment it is."""
-        return list(filter(_is_noun, self.traits))
+    def garment(self) -> "Want | None":
+        """The same in any colour, fabric and print. None if it names only those."""
+        nouns = tuple(tuple(trait for trait in option if trait.is_noun) for option in self.options)
+        return Want(self.words, nouns) if all(nouns) else None
+
+    def also(self, other: "Want | None") -> "Want":
+        """An item that is both."""
+        if not other:
+            return self
+        options = tuple(a + b for a, b in itertools.product(self.options, other.options))
+        return Want(f"{self.words} {other.words}", options, f"{self.manner} {other.manner}".strip())
 
 
 @dataclasses.dataclass
 class Wish:
     wants: list[Want] = dataclasses.field(default_factory=list)
     unwanted: list[Want] = dataclasses.field(default_factory=list)
+    worn: list[Want] = dataclasses.field(default_factory=list)  # Spoken of, as `my jeans` are.
+    throughout: Want | None = None  # One of `wants` that every item should have, as `all black`.
     mood: str = ""  # What all items should suit, such as an occasion.
     unwanted_mood: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.wants or self.unwanted or self.mood or self.unwanted_mood)
+
+    @property
+    def garments(self) -> list[Want]:
+        return [want for want in self.wants if want.garment]
+
+    @property
+    def qualities(self) -> list[Want]:
+        """The colours, fabrics and prints that any item may have."""
+        return [want for want in self.wants if not want.garment]
 
     @property
     def free_words(self) -> list[str]:
         """Those that name no trait, and yet mean something."""
         manners = (want.manner for want in (*self.wants, *self.unwanted))
         words = " ".join([self.mood, self.unwanted_mood, *manners]).split()
-        return [word for word in words if word not in _FILLERS]
+        return [word for word in words if word not in FILLERS]
 
 
-def parse(text: str, types: Sequence[str] = ()) -> Wish:
-    """
+def parse(text: str, types: Mapping[str, str] | None = None) -> Wish:
+    """`types` has a run's type for each name that it goes by.
+
     >>> wish = parse("brown suede boots for the office, nothing black")
     >>> [want.words for want in wish.wants], wish.mood, [want.words for want in wish.unwanted]
     (['brown suede boots'], 'the office', ['black'])
     """
     if len(text) > MAX_WISH:
         raise InputError(f"a wish may have up to {MAX_WISH} characters")
-    wish, moods = Wish(), {False: list[str](), True: list[str]()}
-    for negated, clause in _clauses(list(scan(text, types))):
-        wants, rest = _wants(clause, separately=negated)
-        (wish.unwanted if negated else wish.wants).extend(wants)
-        if not _FILLERS.issuperset(rest):
-            moods[negated] += [word for word in rest if word not in ",;."]
-    wish.mood, wish.unwanted_mood = (
-        " ".join(words).removeprefix("for ") for words in moods.values()
-    )
-    if text.strip() and wish == Wish():
+    if _PRICE.search(text):
+        raise InputError("a wish knows no prices. Filter by a column, as in --where=price:..50")
+    wish, liked, disliked = Wish(), list[str](), list[str]()
+    for negated, clause in clauses(list(scan(text, types))):
+        phrases, rest = _phrases(clause, negated)
+        if negated:
+            wish.unwanted += _wants(phrases)
+        else:
+            _add(wish, phrases, "all" in rest)
+        if not FILLERS.issuperset(rest):
+            (disliked if negated else liked).extend(x for x in rest if x not in _PUNCTUATION)
+    wish.mood, wish.unwanted_mood = (" ".join(x).removeprefix("for ") for x in (liked, disliked))
+    if text.strip() and not (wish or wish.worn):
         raise InputError(f"the wish {text!r} names no garment, colour, fabric or occasion")
     return wish
 
 
 def traits_in_title(title: str) -> list[Trait]:
     """Those of the garment itself, and not of what it comes `with`."""
-    _, own = next(_clauses([token for token in scan(title) if token[0] not in ",;."]))
-    wants, _ = _wants(own, separately=False)
-    return [trait for want in wants for trait in want.traits]
+    _, own = next(clauses([token for token in scan(title) if token.words not in _PUNCTUATION]))
+    return [token.trait for phrase in _phrases(own, False)[0] for token in phrase if token.trait]
 
 
-def _is_noun(trait: Trait | None) -> bool:
-    return trait is not None and trait.field in ("garment", "type")
+def _add(wish: Wish, phrases: list[Phrase], is_throughout: bool) -> None:
+    pointing = [x for x in phrases if any(token.words in POINTERS for token in x)]
+    wish.worn += _wants(pointing)
+    wants = _wants([phrase for phrase in phrases if phrase not in pointing])
+    wish.wants += wants
+    if is_throughout and wants and not wants[-1].garment:
+        wish.throughout = wants[-1]
 
 
-def _clauses(tokens: list[Token]) -> Iterator[tuple[bool, list[Token]]]:
-    """Each with whether it is negated. A comma between a garment's adjectives ends none."""
-    negated, clause = False, list[Token]()
-    for (word, trait), (_, following) in zip(tokens, [*tokens[1:], ("", None)], strict=False):
-        word = word.replace("\u2019", "'")
-        after_adjective = bool(clause and clause[-1][1] and not _is_noun(clause[-1][1]))
-        if word == "," and after_adjective and following and not _is_noun(following):
-            continue
-        # `don't want to wear` goes on past its `to`.
-        has_begun = any(x not in _FILLERS for x, _ in clause) or not negated
-        if word in _NEGATIONS or (word in _BREAKS and has_begun):
-            yield negated, clause
-            negated, clause = word in _NEGATIONS, []
-        if word not in _NEGATIONS:
-            clause.append((word, trait))
-    yield negated, clause
-
-
-def _wants(clause: list[Token], separately: bool) -> tuple[list[Want], list[str]]:
-    """And the words that belong to none. Unless `separately`, `or` joins two garments as one."""
-    phrases, pending = list[list[Token]](), list[Token]()
-    for (word, trait), (_, following) in zip(clause, [*clause[1:], ("", None)], strict=False):
-        if _is_noun(trait) and _is_noun(following):  # A shirt dress is no shirt.
-            trait = None
-        pending.append((word, trait))
-        if _is_noun(trait):
-            if phrases and pending[0][0] == "or" and not separately:
-                phrases[-1] += pending
-            else:
-                phrases.append(pending)
+def _phrases(clause: list[Token], negated: bool) -> tuple[list[Phrase], list[str]]:
+    """The words for each item, and those that belong to none."""
+    phrases, pending = list[Phrase](), Phrase()
+    for n, token in enumerate(clause):
+        pending.append(Token(token.words) if _describes_the_next(clause[n:]) else token)
+        if pending[-1].is_noun:
+            phrases.append(pending)
             pending = []
-    adjectives = [token for token in pending if token[1]]
-    rest = [word for word, trait in pending if not trait]
-    if adjectives and phrases and pending[0][0] in ("in", "of", "made"):  # A dress in red.
-        phrases[-1] = [*adjectives, *phrases[-1]]
-    elif adjectives:
-        phrases += [[token] for token in adjectives] if separately else [adjectives]
-    return list(map(_want, phrases)), rest
+    adjectives = [token for token in pending if token.trait]
+    if adjectives and phrases and pending[0].words in ("in", "of", "made"):  # A dress in red.
+        *before, noun = phrases[-1]
+        phrases[-1] = [*before, *adjectives, noun]
+    elif adjectives:  # Each is ruled out on its own.
+        phrases += [[token] for token in adjectives] if negated else [adjectives]
+    return phrases, [token.words for token in pending if not token.trait]
 
 
-def _want(phrase: list[Token]) -> Want:
+def _describes_the_next(tokens: list[Token]) -> bool:
+    """Whether the first is like `shirt` in `shirt dress`, or `cap` in `cap sleeve dress`."""
+    first, *others = tokens
+    run = list(itertools.takewhile(lambda token: token.words not in FILLERS, others))
+    return first.is_noun and any(token.is_noun for token in run) and not run[0].is_adjective
+
+
+def _wants(phrases: list[Phrase]) -> list[Want]:
+    """`or` offers a choice. In `black boots or loafers`, both are black."""
+    wants = list[Want]()
+    for phrase in phrases:
+        want = _want(phrase)
+        if not (wants and phrase[0].words == "or"):
+            wants.append(want)
+            continue
+        first, (option,) = wants.pop(), want.options
+        if len(option) == 1 and phrase[1].words not in ARTICLES:
+            option += tuple(trait for trait in first.options[-1] if not trait.is_noun)
+        manner = f"{first.manner} {want.manner}".strip()
+        wants.append(Want(f"{first.words} or {want.words}", (*first.options, option), manner))
+    return wants
+
+
+def _want(phrase: Phrase) -> Want:
     """Two names of one field are alternatives, as in `black or navy`."""
     traits: dict[str, Trait] = {}
-    for _, trait in phrase:
-        if trait:
-            names = traits.get(trait.field, trait).names | trait.names
-            traits[trait.field] = trait._replace(names=names)
-    words = [word for word, _ in phrase if word not in _FILLERS - {"or"}]
-    manner = [word for word, trait in phrase if not trait and word not in _FILLERS]
-    return Want(" ".join(words).removeprefix("or "), tuple(traits.values()), " ".join(manner))
+    for trait in filter(None, (token.trait for token in phrase)):
+        traits[trait.field] = trait._replace(
+            names=traits.get(trait.field, trait).names | trait.names
+        )
+    words = " ".join(token.words for token in phrase if token.words not in FILLERS - {"or"})
+    manner = " ".join(x.words for x in phrase if not x.trait and x.words not in FILLERS)
+    return Want(words.removeprefix("or "), (tuple(traits.values()),), manner)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from PIL import ImageColor
@@ -10,7 +10,7 @@ from PIL import ImageColor
 from data_builders.errors import InputError
 from neural_stylist_jax.recognition import lexicon
 
-__all__ = ["Trait", "color_named", "scan"]
+__all__ = ["Token", "Trait", "color_named", "scan"]
 
 Field = Literal["color", "rgb", "fabric", "print", "garment", "type"]
 
@@ -18,6 +18,23 @@ Field = Literal["color", "rgb", "fabric", "print", "garment", "type"]
 class Trait(NamedTuple):
     field: Field
     names: frozenset[str]  # Any of these will do.
+
+    @property
+    def is_noun(self) -> bool:
+        return self.field in ("garment", "type")
+
+
+class Token(NamedTuple):
+    words: str
+    trait: Trait | None = None  # That they name.
+
+    @property
+    def is_noun(self) -> bool:
+        return bool(self.trait and self.trait.is_noun)
+
+    @property
+    def is_adjective(self) -> bool:
+        return bool(self.trait) and not self.is_noun
 
 
 # Other words for the lexicon's names. A name also stands for the longer ones that end in it.
@@ -100,14 +117,17 @@ _COVERING: dict[str, Sequence[str]] = {
     "jewelry": ("earrings", "necklace", "bracelet", "ring"),
 }
 # These name no colour and no garment.
-_IDIOMS = ("black tie", "white tie", "red carpet", "ice cream", "the sand", "dress code", "tie dye")
+_IDIOMS = (
+    *("black tie", "white tie", "red carpet", "ice cream", "the sand", "tie dye", "head to toe"),
+    *("dress code", "dress up", "dress down", "dress me"),
+)
 _LONGEST = 4  # Words in a name.
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(
-        re.findall(r"#[0-9a-f]{6}\b|#[0-9a-f]{3}\b|\w+(?:['\u2019]t)?|[,;.]", text.casefold())
-    )
+    pattern = r"#[0-9a-f]{6}\b|#[0-9a-f]{3}\b|\w+(?:'t)?|[,;.]"
+    plain = re.sub("[&+]", " and ", text.casefold().replace("\u2019", "'").replace("/", " or "))
+    return tuple(re.findall(pattern, plain))
 
 
 def _meanings() -> Iterator[tuple[str, Trait]]:
@@ -133,28 +153,28 @@ def _meanings() -> Iterator[tuple[str, Trait]]:
 
 
 @functools.cache
-def _known(types: tuple[str, ...]) -> dict[tuple[str, ...], Trait | None]:
+def _known(types: tuple[tuple[str, str], ...]) -> dict[tuple[str, ...], Trait | None]:
     known: dict[tuple[str, ...], Trait | None] = {_words(x): trait for x, trait in _meanings()}
-    for name in types:
-        # A type called `dress` may hold jumpsuits too, so a garment's name keeps its meaning.
+    for name, own in types:
+        # `jeans` keeps its meaning even as a type's name, and a type `dress` may hold jumpsuits.
         if _words(name) not in known or name in lexicon.GARMENTS.keys() - {"dress"}:
             for form in (name, f"{name}s", f"{name.removesuffix('y')}ies"):
-                known[_words(form)] = Trait("type", frozenset([name]))
+                known[_words(form)] = Trait("type", frozenset([own]))
     return known | dict.fromkeys(map(_words, _IDIOMS))
 
 
-def scan(text: str, types: Sequence[str] = ()) -> Iterator[tuple[str, Trait | None]]:
-    """Each word or name in turn, with the trait that it names. The longest name wins.
+def scan(text: str, types: Mapping[str, str] | None = None) -> Iterator[Token]:
+    """Each word or name in turn. The longest name wins. `types` are as for `parse`.
 
     >>> [(words, trait and trait.field) for words, trait in scan("Navy-blue tee, sleek")]
     [('navy blue', 'color'), ('tee', 'garment'), (',', None), ('sleek', None)]
     """
-    words, known, start = _words(text), _known(tuple(types)), 0
+    words, known, start = _words(text), _known(tuple((types or {}).items())), 0
     while start < len(words):
         names = (words[start : start + length] for length in range(_LONGEST, 0, -1))
         name = next((name for name in names if name in known), words[start : start + 1])
         is_hex = name[0].startswith("#")
-        yield " ".join(name), Trait("rgb", frozenset(name)) if is_hex else known.get(name)
+        yield Token(" ".join(name), Trait("rgb", frozenset(name)) if is_hex else known.get(name))
         start += len(name)
 
 
