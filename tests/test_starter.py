@@ -103,6 +103,17 @@ def test_an_outfit_table_that_went_astray_is_no_reason_for_a_starter(photos, pla
         train(Config(source=str(source)), tmp_path / "run", places)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [(",type,", ",kind,", "3 items have no type.*THEIRS:type"), (",bottom,", ",,", "no type: '7'")],
+)
+def test_outfits_without_a_starter_need_every_type(source, places, old, new, message):
+    table = source / "items.csv"
+    table.write_text(table.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=message):
+        train(Config(source=str(source)), source.parent / "run", places)
+
+
 def trained_on(reviews, starter, photos, places, folder):
     source = shutil.copytree(photos, folder / "source")
     rows = [(n, "yes" if yes else "no", *outfit) for n, (outfit, yes) in enumerate(reviews)]
@@ -136,7 +147,7 @@ def test_reviews_of_the_starters_own_looks_only_tilt_its_order(
     reviews = [(everything[n], rank >= 120 * (1 - approved)) for rank, n in enumerate(best)]
     run = trained_on(reviews, starter, photos, places, tmp_path)
     assert spearmanr(scores(run, photos), scores(starter, photos)).statistic > 0.85
-    assert "little beyond its starter" in Stylist.load(run).caveat
+    assert "little beyond its starter" in Stylist.load(run).run.caveat
 
 
 def test_reviews_by_a_coin_leave_the_starters_order(starter, photos, places, tmp_path):

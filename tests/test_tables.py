@@ -65,9 +65,7 @@ def test_workbooks_give_the_same_data(source):
         ("items", "Jeans", "Jeans, blue", "items.csv, row 3: more cells"),
         ("items", "Jeans", '"Jeans', "items.csv, row 3: a quote is not closed"),
         ("items", "\n7,", "\n007,", "row 3: item '007' is already described in .*row 2"),
-        ("items", "type", "kind", "Missing: type"),
         ("items", "title", "Type", "two columns are named type"),
-        ("items", "bottom", "", "row 3: type is empty"),
         ("outfits", "1,007", "1,07", "outfits.csv, row 2: unknown item '07'"),
         (
             "outfits",

@@ -23,6 +23,7 @@ class Need(NamedTuple):
     kind: int
     filters: tuple[Filter, ...] = ()
     wished: str = ""  # The words of a wish that it grants. No offer may then go without it.
+    group: str = ""  # That of an item that it replaces, which wins over the outfit's.
 
 
 class Slot(NamedTuple):
@@ -63,19 +64,19 @@ class Stock(NamedTuple):
         if not len(shelf):
             return Gap(need, f"there is no item of type {name}")
         positions = np.arange(len(shelf))
-        for keep, failure in (*self._filters(), *need.filters):
+        for keep, failure in (*self._filters(need.group or self.group), *need.filters):
             count, positions = len(positions), keep(shelf, positions)
             if not len(positions):
                 return Gap(need, f"of {count:,} of type {name}, none {failure}")
         return Slot(need, shelf, positions)
 
-    def _filters(self) -> list[Filter]:
+    def _filters(self, group: str) -> list[Filter]:
         def offered(shelf: Shelf, positions: np.ndarray) -> np.ndarray:
             return positions[self.catalog.offered[shelf.numbers[positions]]]
 
         def in_group(shelf: Shelf, positions: np.ndarray) -> np.ndarray:
             groups = shelf.groups[positions]
-            return positions[(groups == self.group) | (groups == "")]
+            return positions[(groups == group) | (groups == "")]
 
         def new(shelf: Shelf, positions: np.ndarray) -> np.ndarray:
             photos, first_listings = np.unique(shelf.photos[positions], return_index=True)
@@ -83,6 +84,6 @@ class Stock(NamedTuple):
 
         return [
             Filter(offered, "is published, of the chosen source, and passes the filters"),
-            Filter(in_group, f"is in the outfit's group, {self.group!r}"),
+            Filter(in_group, f"is in the outfit's group, {group!r}"),
             Filter(new, "differs from the outfit's own"),
         ]

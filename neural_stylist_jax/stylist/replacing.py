@@ -38,7 +38,7 @@ class Replacer(NamedTuple):
                 raise NoOffer(f"the rest of the outfit leaves no room for {want.words!r}")
         for quality in wish.qualities:
             want = quality.also(want)
-        return [[self.granter.need(kind, want)] for kind in kinds]
+        return [[self._need(slot, kind, want)] for kind in kinds]
 
     def for_repair(
         self, locked: Sequence[int], max_swaps: int
@@ -46,7 +46,7 @@ class Replacer(NamedTuple):
         """The substitute for each slot that may change, and the slots that the wish must change."""
         kinds, free = self.worn.embedded.types.tolist(), self._free(locked)
         wants, unmet = self._wants_by_slot(free)
-        needs = {slot: self.granter.need(kinds[slot], wants.get(slot)) for slot in free}
+        needs = {slot: self._need(slot, kinds[slot], wants.get(slot)) for slot in free}
         found = {slot: self.granter.stocks[0].slot(need) for slot, need in needs.items()}
         gaps = {slot: gap.why for slot, gap in found.items() if isinstance(gap, Gap)}
         unwanted = [slot for slot in self.granter.unwanted_in(self.worn) if slot in free]
@@ -61,6 +61,9 @@ class Replacer(NamedTuple):
         misfits = self._misfits()
         out_of_place = [n for n in free if misfits[n] > _OUT_OF_PLACE and n not in (*gaps, *forced)]
         return needs, [*forced, *sorted(out_of_place, key=lambda n: -misfits[n])][:max_swaps]
+
+    def _need(self, slot: int, kind: int, want: Want | None) -> Need:
+        return self.granter.need(kind, want)._replace(group=self.worn.entries[slot].group)
 
     def _free(self, locked: Sequence[int]) -> list[int]:
         """The slots that neither a lock nor the wish keeps. Main garments come first."""

@@ -55,8 +55,9 @@ def starter_config(config: Config, begun: Manifest | None, custom: Custom) -> Co
 def check_typed(prepared: Prepared, source: str) -> None:
     if untyped := [repr(item.id) for item in prepared.items if not item.type]:
         raise InputError(
-            f"{source}: {len(untyped):,} items have no type: {some(untyped)}. Give types in a"
-            " `type` column or as subfolders, or add --init_from with a starter run to guess them."
+            f"{source}: {len(untyped):,} items have no type: {some(untyped)}. Give types as"
+            " subfolders or in a `type` column, whose other name --column_map=THEIRS:type gives."
+            " Or add --init_from with a starter run to guess them."
         )
 
 

@@ -44,43 +44,42 @@ def calibrated(plan: Plan, scorer: Scorer, items: Embedded, sample: np.ndarray) 
         return Scorer(scorer.network, scorer.variables, matrices)
 
     labels = answers.labels_for(plan.questions, classes)
-    validated = scorer.logits(items, plan.questions.outfits)
+    validated, is_positive = scorer.logits(items, plan.questions.outfits), labels < classes - 1
     typical = np.median(validated["overall"][labels == labels.min(), -1])
     are_own_looks = np.mean(by_chance["overall"][:, -1] < typical) > _OWN_LOOKS
-    matrices, trusts = {}, {"overall": 0.0}
-    for aspect, outputs in validated.items():
+    trusts = {aspect: _trust(x[:, -2], is_positive) for aspect, x in validated.items()}
+    matrices = {}
+    for aspect, trust in trusts.items():
         if are_own_looks:
-            share = _share_for_own_looks(plan, outputs[:, -2], labels < classes - 1)
+            share = _share_for_own_looks(plan, trust)
             matrices[aspect] = _ranking(by_chance[aspect], [share, 1 - share], classes)
         else:
-            fitted = calibration.fit(outputs, labels, classes)
-            trust = trusts[aspect] = _trust(calibration.probabilities(outputs, fitted), labels)
-            matrices[aspect] = trust * fitted + (1 - trust) * _ranking(
-                by_chance[aspect], [1], classes
-            )
+            fitted = calibration.fit(validated[aspect], labels, classes)
+            alone = _ranking(by_chance[aspect], [1], classes)
+            matrices[aspect] = trust * fitted + (1 - trust) * alone
+    only_ranks = np.bool_(are_own_looks or trusts["overall"] < 0.5)
     weight = _model_weight(by_chance["overall"], matrices["overall"])
-    own = scorer.variables["starter"] | {
-        "model_weight": weight,
-        "only_ranks": np.bool_(trusts["overall"] < 0.5),
-    }
+    own = scorer.variables["starter"] | {"model_weight": weight, "only_ranks": only_ranks}
     return Scorer(scorer.network, scorer.variables | {"starter": own}, matrices)
 
 
-def _trust(chances: np.ndarray, labels: np.ndarray) -> float:
-    if len(set(labels.tolist())) < 2:
+def _trust(pair_scores: np.ndarray, is_positive: np.ndarray) -> float:
+    """By the pair space alone, since a fit on a few outfits would flatter itself."""
+    if is_positive.all() or not is_positive.any():
         return 0
+    chances, labels = np.column_stack([pair_scores, -pair_scores]), np.where(is_positive, 0, 1)
     lead = metrics.auc(chances, labels, np.arange(len(labels))).lead
     return float(np.interp(lead, _TRUSTED, (0, 1)))
 
 
-def _share_for_own_looks(plan: Plan, pair_scores: np.ndarray, approved: np.ndarray) -> float:
+def _share_for_own_looks(plan: Plan, trust: float) -> float:
     """The starter's own looks all lie at one extreme, so a fit on them misjudges ordinary outfits.
 
     The model's pair space may only tilt the starter's order. If no look was rejected, nothing can
     show that it learned more than to copy the starter, so it goes by their number.
     """
     if plan.dataset.labelled:
-        return _TILT * _trust(np.column_stack([pair_scores, -pair_scores]), (~approved).astype(int))
+        return _TILT * trust
     count = len(plan.dataset.split("train"))
     return _TILT * count / (count + _MANY)
 
