@@ -134,7 +134,9 @@ def decode(
         stored = {"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB")
         transform = _to_srgb(profile, stored) if profile else None
         opaque = stored if transform else "RGB"
-        image = image.convert("RGBA" if image.has_transparency_data else opaque)
+        mode = "RGBA" if image.has_transparency_data else opaque
+        image.load()
+        image = image if image.mode == mode else image.convert(mode)  # That would copy it.
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:

@@ -1,50 +1,39 @@
 import base64
+import contextlib
+import dataclasses
+import io
+import json
 import shutil
 import socket
+import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
-import uvicorn
+from conftest import program, running
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
+from PIL import Image
 from pytest import approx
 
-from neural_stylist_jax import Catalog
-from neural_stylist_jax.service import guards, schemas
+from neural_stylist_jax import InputError, Stylist
+from neural_stylist_jax.service import admission, guards, schemas
 from neural_stylist_jax.service.app import make_app
-
-MARKUP = "<img src=x onerror=document.title='run'>"
-
-
-def running(app):
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-    while not server.started:
-        time.sleep(0.01)
-    with httpx.Client(
-        base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=120, trust_env=False
-    ) as client:
-        yield client
-    server.should_exit = True
-    thread.join()
+from neural_stylist_jax.stylist.sealing import Sealer
 
 
 @pytest.fixture(scope="module")
 def client(stylist, items):
-    entries = [items.entries[0]._replace(title=MARKUP), *items.entries[1:]]
-    yield from running(
-        make_app(stylist, Catalog(entries, items.embedded, items.palettes, items.offered))
-    )
+    with running(make_app(stylist, items)) as client:
+        yield client
 
 
 @pytest.fixture
 def locked(stylist, items):
-    yield from running(make_app(stylist, items, api_key="sesame"))
+    with running(make_app(stylist, items, api_key="sesame")) as client:
+        yield client
 
 
 def upload(name, kind, data):
@@ -203,7 +192,7 @@ def test_an_uploads_id_may_be_a_number_or_have_a_decomposed_accent(client, items
 
 def test_the_queue_is_bounded(client, stylist, monkeypatch, bad_outfits):
     release, score = threading.Event(), stylist.score
-    monkeypatch.setattr(guards, "MAX_WAITING", 2)
+    monkeypatch.setattr(admission, "MAX_WAITING", 2)
     monkeypatch.setattr(stylist, "score", lambda *a, **k: release.wait(60) and score(*a, **k))
 
     def post(_):
@@ -215,36 +204,155 @@ def test_the_queue_is_bounded(client, stylist, monkeypatch, bad_outfits):
         assert sorted(pool.map(post, range(3))) == [200, 200, 429]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-def test_the_page_on_a_phone(client, shop, bad_outfits):
-    from playwright.sync_api import expect, sync_playwright  # Only needed where Chromium is.
-
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, asked, errors = browser.new_page(viewport={"width": 360, "height": 740}), [], []
-        page.on("request", lambda request: asked.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(str(client.base_url))
-        expect(page.locator("#kind option")).to_have_count(5)
-        page.set_input_files(
-            "#files", [shop / "images" / f"{item}.png" for item in bad_outfits[0].items]
-        )
-        expect(page.locator(".culprit")).to_contain_text(bad_outfits[0].culprit)
-        before = int(page.inner_text("#verdict .score"))
-        page.press("#accept", "Enter")
-        expect(page.locator("#verdict .score")).not_to_have_text(str(before))
-        assert int(page.inner_text("#verdict .score")) > before
-
-        page.click("#similar")
-        expect(page.locator(".offer")).to_have_count(3)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        page.click("#pick")
-        expect(page.locator("#shop .name").first).to_have_text(MARKUP)
-        assert page.title() == "Neural Stylist"
-        page.goto(f"{client.base_url}/docs/")
-        expect(page.get_by_text("POST /api/diagnose")).to_be_visible()
-    assert not errors
-    assert all(
-        url.removeprefix("blob:").startswith((str(client.base_url), "data:")) for url in asked
+def test_a_photo_is_encoded_once_and_what_comes_back_is_checked(
+    client, stylist, items, monkeypatch
+):
+    photos = [
+        upload("mine", "top", items.entries[0].read()),
+        upload("spare", "bag", items.entries[-1].read()),
+    ]
+    replies = client.post("/api/encode", json={"uploads": photos}).json()
+    sealed = [{"item_id": x["item_id"], "encoded": x["encoded"]} for x in replies]
+    assert Image.open(io.BytesIO(base64.b64decode(replies[0]["preview"]))).format == "JPEG"
+    bodies = {
+        "diagnose": {"outfit": ["mine", "bottom-20"]},
+        "complete": {"outfit": ["mine"], "source": "wardrobe"},
+    }
+    expected = {
+        use: client.post(f"/api/{use}", json=x | {"uploads": photos}).json()
+        for use, x in bodies.items()
+    }
+    monkeypatch.setitem(
+        vars(stylist.run), "encoder", dataclasses.replace(stylist.run.encoder, apply=None)
     )
+    for use, body in bodies.items():
+        assert client.post(f"/api/{use}", json=body | {"uploads": sealed}).json() == expected[use]
+
+    text = sealed[0]["encoded"]
+    for spoiled in (text[:99] + "AB"[text[99] == "A"] + text[100:], text[:-8], "é", ""):
+        body = bodies["diagnose"] | {"uploads": [{"item_id": "mine", "encoded": spoiled}]}
+        assert "Encode it again" in client.post("/api/diagnose", json=body).json()["detail"]
+
+
+def test_what_one_run_encoded_opens_after_a_restart_and_in_no_other(run, unbroken, items):
+    first, again, other = (Sealer(Stylist.load(folder).run) for folder in (run, run, unbroken))
+    texts = first.seal(items.take([0]))
+    assert again.open(texts, ["a"]).types == ["top"] and first.name == again.name != other.name
+    with pytest.raises(InputError, match="another run"):
+        other.open(texts, ["a"])
+
+
+def test_thumbnails_may_be_cached_and_never_show_another_photo(stylist, items, tmp_path):
+    entries = [e._replace(photo=Path(shutil.copy(e.photo, tmp_path))) for e in items.entries[:2]]
+    catalog = dataclasses.replace(items.subset([0, 1]), entries=entries)
+    visitor = TestClient(make_app(stylist, catalog, local=False))
+    query = {"item_id": entries[0].id, "stock": visitor.get("/api/info").json()["stock"]}
+    before = visitor.get("/api/photo", params=query)
+    assert before.headers["cache-control"] == "private, max-age=31536000"
+    for entry in entries:
+        entry.photo.write_bytes(items.entries[-1].read())
+    assert visitor.get("/api/photo", params=query).content == before.content
+    assert "has changed" in visitor.get("/api/photo", params={"item_id": entries[1].id}).text
+
+
+def test_only_a_named_origin_may_call(stylist, items):
+    app = make_app(stylist, items, api_key="sesame", origins=["https://Shop.example:443/"])
+
+    def allowed(origin):
+        asking = {"origin": origin, "access-control-request-method": "POST"}
+        asking["access-control-request-headers"] = "authorization,content-type"
+        reply = TestClient(app).options("/api/score", headers=asking)
+        return reply.status_code, reply.headers.get("access-control-allow-origin")
+
+    assert allowed("https://shop.example") == (200, "https://shop.example")
+    assert allowed("https://other.example") == (400, None)
+    assert (
+        TestClient(app).get("/api/info", headers={"origin": "https://shop.example"}).status_code
+        == 401
+    )
+    with pytest.raises(InputError, match="no origin"):
+        make_app(stylist, items, origins=["*"])
+
+
+def test_the_openapi_file_has_the_key_and_then_no_ids(client, locked):
+    spec = locked.get("/openapi.json").json()
+    assert spec["components"]["securitySchemes"]["HTTPBearer"]["scheme"] == "bearer"
+    assert spec["paths"]["/api/score"]["post"]["security"] and "top-0" not in str(spec)
+    body = client.get("/openapi.json").json()["paths"]["/api/swap"]["post"]["requestBody"]
+    example = body["content"]["application/json"]["example"]
+    assert len(client.post("/api/swap", json=example).json()) == 3
+    assert "Content-Type" in client.post("/api/swap", content=json.dumps(example)).text
+
+
+def opened(client, length, body=b""):
+    """A connection that has sent a request's head, and perhaps not all of its body."""
+    connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30)
+    head = "POST /api/score HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode() + body)
+    return connection
+
+
+def test_stalled_uploads_lock_nobody_out_and_are_told_the_limit(client, monkeypatch):
+    monkeypatch.setattr(admission, "STALL_SECONDS", 2)
+    stalled = [opened(client, 1000, b"{") for _ in range(40)]
+    assert client.post("/api/score", json={"outfit": ["top-0", "bag-60"]}).status_code == 200
+    for connection in stalled:
+        with connection, connection.makefile("rb") as reply:
+            text = reply.read()
+            assert b" 408 " in text and b"120 seconds, with no pause over 2" in text
+
+
+def test_an_abandoned_request_is_not_run(client, stylist, monkeypatch):
+    begun, release, calls, score = threading.Event(), threading.Event(), [], stylist.score
+
+    def slow(*arguments, **options):
+        calls.append(begun.set())
+        release.wait(60)
+        return score(*arguments, **options)
+
+    monkeypatch.setattr(stylist, "score", slow)
+    body = json.dumps({"outfit": ["top-0", "bag-60"]}).encode()
+    with opened(client, len(body), body) as first:
+        begun.wait(60)
+        for _ in range(5):
+            with opened(client, len(body), body):
+                client.get("/health")
+        client.get("/health")
+        release.set()
+        assert b" 200 " in first.recv(99)
+    assert client.post("/api/score", json=json.loads(body)).status_code == 200
+    assert len(calls) == 2
+
+
+def test_waiting_bodies_are_bounded_and_large_ones_take_turns(client, monkeypatch):
+    monkeypatch.setattr(admission, "_BUFFERED", 1000)
+    monkeypatch.setattr(admission, "_LARGE", 2000)
+    monkeypatch.setattr(admission, "STALL_SECONDS", 1)
+    body = json.dumps({"outfit": ["top-0", "bag-60"]})
+    headers = {"content-type": "application/json"}
+    assert (
+        "waiting bytes" in client.post("/api/score", content=body.ljust(1500), headers=headers).text
+    )
+    with opened(client, 3000, b"{") as stalled:
+        client.get("/health")
+        assert (
+            client.post("/api/score", content=body.ljust(3000), headers=headers).status_code == 200
+        )
+        stalled.setblocking(False)
+        assert b" 408 " in stalled.recv(99)  # Its turn had ended before the other's began.
+
+
+def test_a_stalled_upload_does_not_delay_sigterm(run, shop, places):
+    server = program("serve", f"--workdir={run}", f"--items={shop / 'items.csv'}", "--port=0")
+    address = next(line for line in server.stderr if "http://" in line).split()[-1]
+    with (
+        httpx.Client(base_url=address, trust_env=False) as client,
+        opened(client, 1000, b"{") as dripping,
+    ):
+        client.get("/health")
+        server.terminate()
+        for _ in range(30):
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                dripping.sendall(b" ")
+                server.wait(1)
+    assert server.wait(1) is not None

@@ -157,7 +157,7 @@ def _searches(stylist: Stylist, items: Catalog) -> None:
 
 
 def _serve(shop: Path, run: str, count: int, log: str) -> None:
-    from neural_stylist_jax.service.app import serve
+    from neural_stylist_jax.service.serving import serve
 
     with open(log, "w") as sys.stderr:
         serve(*_grown(shop, run, count), "127.0.0.1", 0, "")

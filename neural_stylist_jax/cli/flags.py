@@ -118,7 +118,7 @@ COMMANDS = {
     "serve": Command(
         "styling",
         "Serve the page and the JSON API.",
-        f"{_RUN} wardrobe where show host port api_key",
+        f"{_RUN} wardrobe where show host port api_key allow_origin",
     ),
 }
 
@@ -161,6 +161,7 @@ _FLAGS: dict[str, tuple[Any, Any, str]] = {
     "remove": (str, "", "The item to replace, by id or file."),
     "to_type": (str, "", "The replacement's type; by default the same."),
     "show": (tuple, (), "A column that visitors may see and filter by. Repeatable."),
+    "allow_origin": (tuple, (), "A site, as https://shop.example, that may call it. Repeatable."),
     "host": (str, "127.0.0.1", "The address to listen on."),
     "port": (int, 8000, "The port to listen on."),
     "api_key": (

@@ -98,13 +98,21 @@ def _options(name: str, values: FlagValues) -> dict[str, Any]:
 
 def _serve(stylist: Stylist, items: Any, values: FlagValues) -> None:
     try:
-        from neural_stylist_jax.service.app import serve
+        from neural_stylist_jax.service.serving import serve
     except ModuleNotFoundError as error:
         raise InputError(
             f"serve needs {error.name}: install this package with its serve extra"
         ) from None
     key = values.api_key or os.environ.get("NEURAL_STYLIST_API_KEY", "")
-    serve(stylist, items, values.host, values.port, key, config.listed(values.show))
+    serve(
+        stylist,
+        items,
+        values.host,
+        values.port,
+        key,
+        config.listed(values.show),
+        config.listed(values.allow_origin),
+    )
 
 
 def _describe(stylist: Stylist, values: FlagValues, rest: list[str]) -> None:

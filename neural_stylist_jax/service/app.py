@@ -1,39 +1,38 @@
 """The HTTP face of a `Stylist`."""
 
 import asyncio
-import contextlib
-import io
+import functools
 import json
-import socket
-import sys
+import re
 import urllib.parse
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
-import numpy as np
-import uvicorn
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from PIL import ImageOps
 
-from data_builders import images
 from data_builders.errors import InputError
-from data_builders.tables import clean, column_name
+from data_builders.limits import MAX_ITEMS
+from data_builders.tables import column_name
 from neural_stylist_jax import __version__
-from neural_stylist_jax.service import schemas
-from neural_stylist_jax.service.guards import Guard, is_loopback
+from neural_stylist_jax.service import admission, schemas
+from neural_stylist_jax.service.answering import Answerer
+from neural_stylist_jax.service.examples import examples
+from neural_stylist_jax.service.guards import Guard
+from neural_stylist_jax.service.shop import Shop
 from neural_stylist_jax.stylist.api import Stylist
 from neural_stylist_jax.stylist.catalog import Catalog
-from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.results import Appearance, Offer, Offers
 
-__all__ = ["make_app", "serve"]
+__all__ = ["make_app"]
 
 _PAGE = Path(__file__).parent / "page"
-_LISTED_VALUES = 100  # Of a column, at most.
+_WHY = "Stylist-Why"
 _USES: dict[str, type[schemas.Check]] = {
     "score": schemas.Check,
     "diagnose": schemas.Check,
@@ -43,49 +42,14 @@ _USES: dict[str, type[schemas.Check]] = {
     "swap": schemas.Swap,
     "cart": schemas.Cart,
 }
+_ABOUT = f"""\
+Send JSON, with `Content-Type: application/json`. A refusal is a 4xx whose `detail` says why. \
+An empty list of offers has its reason in the header `{_WHY}`, percent-encoded.
 
-
-def _answer(stylist: Stylist, catalog: Catalog, use: str, request: schemas.Check) -> Any:
-    """An id is only ever looked up among the catalogue and this request's uploads."""
-    searching = isinstance(request, schemas.Searching)
-    outfit = [clean(item) for item in request.outfit]
-    uploads = [upload for upload in request.uploads if searching or clean(upload.item_id) in outfit]
-    names = [clean(upload.item_id) for upload in uploads]
-    if clash := [name for name in names if name in catalog.number or names.count(name) > 1]:
-        raise InputError(f"the upload's id {clash[0]!r} is taken")
-    photos = [(upload.type, upload.data()) for upload in uploads]
-    own = stylist.photos(photos, [upload.item_id for upload in uploads])
-    listed = catalog.take({catalog.find(item) for item in outfit if item not in names})
-    worn = stylist.wear(outfit, listed.joined(own), least=0)
-    if isinstance(request, schemas.Searching):
-        wardrobe = own.take(n for n, name in enumerate(names) if name not in outfit)
-        catalog = _candidates(catalog, wardrobe, request)
-    options = request.model_dump(exclude={"outfit", "uploads", "source", "where"})
-    return getattr(stylist, use)(worn, catalog, **options)
-
-
-def _candidates(catalog: Catalog, wardrobe: Clothes, request: schemas.Searching) -> Catalog:
-    if len(wardrobe) and request.source != "catalog":
-        catalog += Catalog.of(wardrobe)
-    catalog = catalog.where(**request.where)
-    if request.source == "both":
-        return catalog
-    return catalog.offering(catalog.owned if request.source == "wardrobe" else ~catalog.owned)
-
-
-def _describe(stylist: Stylist, uploads: list[schemas.Upload]) -> Any:
-    photos = [(upload.type, upload.data()) for upload in uploads]
-    return stylist.describe(photos, ids=[upload.item_id for upload in uploads])
-
-
-def _refuse(detail: str) -> Response:
-    return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
-
-
-def _open_paths() -> set[str]:
-    """What needs no key: the page, which asks for it, and the API's description."""
-    files = [path.relative_to(_PAGE).as_posix() for path in _PAGE.rglob("*")]
-    return {f"/{name}" for name in ("", "docs/", "health", "openapi.json", *files)}
+Limits: {MAX_ITEMS} items in an outfit, {schemas.MAX_PHOTO_BYTES // 10**6} MB a photo, \
+{schemas.MAX_BODY_BYTES // 10**6} MB, {schemas.MAX_PHOTOS} photos and {schemas.MAX_UPLOADS:,} \
+uploads a request, {admission.UPLOAD_SECONDS} seconds to send it, and {admission.MAX_WAITING} \
+requests waiting."""
 
 
 def make_app(
@@ -95,28 +59,35 @@ def make_app(
     api_key: str = "",
     local: bool = True,
     show: Collection[str] = (),
+    origins: Collection[str] = (),
 ) -> FastAPI:
-    """Visitors learn only of the items on offer, and of the columns that `show` names."""
+    """Visitors learn only of the items on offer, and of the columns that `show` names.
+
+    Pages from `origins`, such as `https://shop.example`, may call it.
+    """
+    about = f"Send the key as `Authorization: Bearer KEY`. {_ABOUT}" if api_key else _ABOUT
     # FastAPI's own docs pages load scripts from other hosts; page/docs loads none.
-    app = FastAPI(title="Neural Stylist", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Neural Stylist",
+        version=__version__,
+        description=about,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.add_exception_handler(InputError, _bad_input)
+    app.add_exception_handler(RequestValidationError, _bad_request)
+    # The last to be added sees a request first.
+    app.add_middleware(admission.Admission)
     app.add_middleware(
         Guard, api_key=api_key, local=local and not api_key, open_paths=_open_paths()
     )
-    worker = ThreadPoolExecutor(1)  # One request at a time has the device, and a decoded photo.
-    catalog = catalog.public(show)
-    shown = [column_name(name) for name in show]
-    texts = np.array([f"{entry.id} {entry.title}".casefold() for entry in catalog.entries], object)
-    values = {name: sorted(set(catalog.columns.get(name, ())) - {""}) for name in shown}
-
-    @app.exception_handler(InputError)
-    async def bad_input(request: Request, error: InputError) -> Response:
-        return _refuse(str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def bad_request(request: Request, error: RequestValidationError) -> Response:
-        # FastAPI's own reply would echo the upload.
-        return _refuse(
-            "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(map(_origin, origins)),
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization"],
+            expose_headers=[_WHY],
         )
 
     @app.get("/health")
@@ -124,10 +95,25 @@ def make_app(
         """Answers once the service is ready."""
         return {"status": "ok"}
 
-    @app.get("/api/info", response_model=schemas.Info)
-    async def info() -> Any:
+    # `Guard` checks the key. This puts it in the OpenAPI file.
+    api = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())] if api_key else [])
+    catalog = catalog.public(show)
+    answerer, samples = Answerer(stylist, catalog), examples(stylist, catalog)
+    _add_browsing(api, answerer, Shop(stylist.run, catalog, list(map(column_name, show))), samples)
+    # That file is open to all, so it shows no ids where they need a key.
+    _add_styling(api, answerer, {} if api_key else samples)
+    app.include_router(api)
+    app.mount("/", StaticFiles(directory=_PAGE, html=True))
+    return app
+
+
+def _add_browsing(api: APIRouter, answerer: Answerer, shop: Shop, samples: dict[str, Any]) -> None:
+    stylist, catalog = answerer.stylist, shop.catalog
+    darkroom = ThreadPoolExecutor(1)  # So that one large photo at a time is decoded.
+
+    @api.get("/info")
+    async def info() -> schemas.Info:
         """The run's types, levels and aspects, and the values of shown columns that have few."""
-        filters = {name: found for name, found in values.items() if len(found) <= _LISTED_VALUES}
         return {
             "types": stylist.types,
             "usual": stylist.run.manifest.shapes[0],
@@ -135,113 +121,94 @@ def make_app(
             "aspects": list(stylist.run.scorer.calibration),
             "guesses_types": stylist.run.recognizer is not None,
             "caveat": stylist.run.caveat,
-            "filters": filters,
+            "filters": shop.filters,
+            "encoding": answerer.sealer.name,
+            "stock": shop.version,
+            "owned": int(catalog.owned.sum()),
+            "limits": {
+                "outfit": MAX_ITEMS,
+                "uploads": schemas.MAX_UPLOADS,
+                "photo_bytes": schemas.MAX_PHOTO_BYTES,
+            },
         }
 
-    @app.get("/api/items", response_model=list[schemas.Product])
+    @api.get("/examples")
+    async def example_requests() -> dict[str, Any]:
+        """For each call, a body or a query that works on this catalogue."""
+        return samples
+
+    @api.get("/items")
     def items(
         type: str = "",
         search: Annotated[str, Query(max_length=200)] = "",
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=100)] = 24,
-    ) -> Any:
-        """A page of the catalogue's items on offer."""
-        words, chosen = clean(search).casefold().split(), catalog.offered
-        if type:
-            chosen = chosen & (
-                catalog.embedded.types == stylist.run.manifest.type_numbers([type])[0]
-            )
-        found = [
-            n for n in np.flatnonzero(chosen).tolist() if all(word in texts[n] for word in words)
-        ]
-        return [
-            entry.shown() | {"columns": {name: entry.columns.get(name, "") for name in shown}}
-            for entry in (catalog.entries[n] for n in found[offset : offset + limit])
-        ]
+    ) -> list[schemas.Product]:
+        """A page of the items on offer. `search` looks at ids, titles, types, colours, garments."""
+        return shop.items(type, search, slice(offset, offset + limit))
 
-    @app.get("/api/photo", response_class=Response)
-    def photo(item_id: str) -> Response:
-        """A catalogue item's photo, as a small JPEG."""
-        file = io.BytesIO()
-        entry = catalog.entries[catalog.find(item_id)]
-        try:
-            images.decode(entry.read(), side=400).save(file, "JPEG", quality=88)
-        except InputError:  # Its message names a path on the server.
-            raise InputError(f"the photo of {item_id!r} can no longer be read") from None
-        return Response(file.getvalue(), media_type="image/jpeg")
+    @api.get("/photo", response_class=Response)
+    async def photo(item_id: str, stock: str = "") -> Response:
+        """A catalogue item's photo, as a small JPEG. With `info`'s `stock`, browsers keep it."""
+        jpeg = await asyncio.wrap_future(darkroom.submit(shop.thumbnail, catalog.find(item_id)))
+        seconds = 365 * 86_400 if stock == shop.version else 60
+        return Response(jpeg, 200, {"cache-control": f"private, max-age={seconds}"}, "image/jpeg")
 
-    @app.post("/api/describe", response_model=list[Appearance])
-    async def describe(request: schemas.Describe) -> Any:
-        """The type, colour and familiarity of each upload. One of no garment has no type."""
-        return await asyncio.wrap_future(worker.submit(_describe, stylist, request.uploads))
 
-    def add_use(use: str, request_type: Any) -> None:
-        async def endpoint(request: request_type, response: Response) -> Any:
-            reply = await asyncio.wrap_future(
-                worker.submit(_answer, stylist, catalog, use, request)
-            )
+def _add_styling(api: APIRouter, answerer: Answerer, samples: dict[str, Any]) -> None:
+    worker = ThreadPoolExecutor(1)  # One request at a time has the device, and a decoded photo.
+
+    def add(name: str, work: Callable[[Any], Any], takes: Any, gives: Any, text: Any) -> None:
+        async def endpoint(request: takes, response: Response) -> Any:
+            reply = await asyncio.wrap_future(worker.submit(work, request))
             if isinstance(reply, Offers) and not reply:  # A list has no place for it.
-                response.headers["Stylist-Why"] = urllib.parse.quote(reply.why, safe=" ,;'")
+                response.headers[_WHY] = urllib.parse.quote(reply.why, " ,;'", errors="replace")
             return reply
 
+        body = {"content": {"application/json": {"example": samples.get(name)}}}
+        extra = {"requestBody": body} if samples else None
+        api.post(
+            f"/{name}", name=name, response_model=gives, description=text, openapi_extra=extra
+        )(endpoint)
+
+    text = "The type, colour and familiarity of each upload. One of no garment has no type."
+    add("describe", answerer.describe, schemas.Describe, list[Appearance], text)
+    text = "Encodes photos once, for you to keep. To correct a type, encode again with it."
+    add("encode", answerer.encode, schemas.Describe, list[schemas.Encoded], text)
+    for use, request_type in _USES.items():
         method = getattr(Stylist, use)
         returned = get_type_hints(method)["return"]
         reply_type = list[Offer] if returned is Offers else returned
-        route = app.post(
-            f"/api/{use}", name=use, response_model=reply_type, description=method.__doc__
-        )
-        route(endpoint)
-
-    for use, request_type in _USES.items():
-        add_use(use, request_type)
-    app.mount("/", StaticFiles(directory=_PAGE, html=True))
-    return app
+        add(use, functools.partial(answerer.answer, use), request_type, reply_type, method.__doc__)
 
 
-def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
-    """Compiles what requests will need, and lays out every shelf."""
-    first = catalog.entries[0]
-    # Inverted, it is unfamiliar, as a visitor's photo is, and so takes the longer path.
-    file = io.BytesIO()
-    ImageOps.invert(images.decode(first.read())).save(file, "JPEG")
-    stylist.describe([(first.type, file.getvalue())])
-    for aspect in stylist.run.scorer.calibration:
-        for size in (2, 7):
-            worn = catalog.take(np.arange(size) % len(catalog))
-            stylist.diagnose(worn, aspect=aspect)
-            for kind in stylist.types:
-                stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
-    stylist.complete([], catalog)
-    with contextlib.suppress(InputError):  # A run may have no text tower, or not find it.
-        stylist.complete([], catalog, wish="a red wool coat for a walk")
+def _refuse(detail: str) -> Response:
+    return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
 
 
-def serve(
-    stylist: Stylist,
-    catalog: Catalog,
-    host: str,
-    port: int,
-    api_key: str,
-    show: Collection[str] = (),
-) -> None:
-    catalog = catalog.public(show)
-    if not len(catalog):
-        raise InputError("no item is on offer")
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except (OSError, OverflowError) as error:
-        raise InputError(
-            f"cannot listen on {host} port {port} ({error}). Try another --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    _warm_up(stylist, catalog)
-    app = make_app(stylist, catalog, api_key=api_key, local=is_loopback(host), show=show)
-    address = f"[{host}]" if ":" in host else host
-    print(
-        f"Serving {len(catalog):,} items at http://{address}:{listener.getsockname()[1]}",
-        file=sys.stderr,
-        flush=True,
-    )
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+async def _bad_input(request: Request, error: Exception) -> Response:
+    return _refuse(str(error))
+
+
+async def _bad_request(request: Request, error: Any) -> Response:
+    """FastAPI's own reply would echo the upload."""
+    if request.method == "POST" and "json" not in request.headers.get("content-type", ""):
+        return _refuse("send JSON, with Content-Type: application/json")
+    faults = [
+        (".".join(map(str, x["loc"][1:])) or "the body", x["msg"]) for x in error.errors()[:5]
+    ]
+    return _refuse("; ".join(f"{place}: {message}" for place, message in faults))
+
+
+def _open_paths() -> set[str]:
+    """What needs no key: the page, which asks for it, and the API's description."""
+    files = [path.relative_to(_PAGE).as_posix() for path in _PAGE.rglob("*")]
+    return {f"/{name}" for name in ("", "docs/", "health", "openapi.json", *files)}
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", text.lower().rstrip("/"))
+    if not re.fullmatch(r"https?://[^/*?#@\s]+", origin):
+        raise InputError(f"{text!r} is no origin. Give one such as https://shop.example")
+    return origin

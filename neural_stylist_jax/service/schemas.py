@@ -2,9 +2,9 @@
 
 import base64
 import binascii
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 from typing_extensions import TypedDict
 
 from data_builders.errors import InputError
@@ -12,11 +12,12 @@ from data_builders.limits import MAX_ITEMS
 from neural_stylist_jax.stylist.results import ShownItem
 from neural_stylist_jax.wishing.parsing import MAX_WISH
 
-__all__ = ["MAX_BODY_BYTES", "MAX_COUNT", "MAX_PHOTO_BYTES", "MAX_WARDROBE"]
+__all__ = ["MAX_BODY_BYTES", "MAX_COUNT", "MAX_PHOTOS", "MAX_PHOTO_BYTES", "MAX_UPLOADS"]
 
 MAX_PHOTO_BYTES = 30_000_000
 MAX_BODY_BYTES = 100_000_000
-MAX_WARDROBE = 64
+MAX_PHOTOS = 96  # In a request.
+MAX_UPLOADS = 1000  # Likewise, with those that are encoded already.
 MAX_COUNT = 20
 
 Name = Annotated[str, Field(max_length=500)]
@@ -30,7 +31,7 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class Upload(_Request):
+class Photo(_Request):
     """A photo. It is used for this request and then forgotten."""
 
     item_id: Name = Field(description="Your name for it in the reply.")
@@ -46,8 +47,25 @@ class Upload(_Request):
             raise InputError(f"{self.item_id}: the photo is not base64") from None
 
 
+class Sealed(_Request):
+    """A photo as `encode` gave it, which takes no time to read again."""
+
+    item_id: Name = Field(description="Your name for it in the reply.")
+    encoded: str
+
+
+def _kind_of_upload(upload: Any) -> str:
+    return "sealed" if isinstance(upload, dict) and "encoded" in upload else "photo"
+
+
+Upload = Annotated[
+    Annotated[Photo, Tag("photo")] | Annotated[Sealed, Tag("sealed")],
+    Discriminator(_kind_of_upload),
+]
+
+
 class Describe(_Request):
-    uploads: list[Upload] = Field(max_length=MAX_ITEMS + MAX_WARDROBE)
+    uploads: list[Photo] = Field(max_length=MAX_PHOTOS)
 
 
 class Check(_Request):
@@ -56,7 +74,7 @@ class Check(_Request):
     )
     uploads: list[Upload] = Field(
         [],
-        max_length=MAX_ITEMS + MAX_WARDROBE,
+        max_length=MAX_UPLOADS,
         description="Those not in the outfit are the wardrobe.",
     )
     aspect: Literal["overall", "color"] = "overall"
@@ -109,8 +127,19 @@ class Product(ShownItem):
     columns: dict[str, str]
 
 
+class Encoded(ShownItem):
+    """Send `encoded` in place of the photo from now on. `preview` is a small JPEG, in base64."""
+
+    encoded: str
+    preview: str
+
+
 class Info(TypedDict):
-    """`usual` is the commonest shape of outfit, and `levels` are the grades."""
+    """`usual` is the commonest shape of outfit, and `levels` are the grades.
+
+    What was encoded under another `encoding` must be encoded again. `stock` changes with the
+    catalogue's photos. `owned` counts the items that the operator gave as a wardrobe.
+    """
 
     types: list[str]
     usual: list[str]
@@ -119,3 +148,7 @@ class Info(TypedDict):
     guesses_types: bool
     caveat: str  # As in a score, or empty.
     filters: dict[str, list[str]]
+    encoding: str
+    stock: str
+    owned: int
+    limits: dict[str, int]

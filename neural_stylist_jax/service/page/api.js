@@ -1,57 +1,53 @@
-// Talks to the service, and builds elements. Text only ever enters the page as text.
+// Talks to the service. Its errors are in words for a shopper.
 
-export const session = { key: "" };
+const ROOT = new URL("api/", import.meta.url);
+const PLAIN = {
+  0: "The stylist cannot be reached. Check your connection.",
+  401: "The stylist needs a key.",
+  408: "Sending took too long.",
+  413: "That is too much to send at once.",
+  429: "The stylist is busy.",
+};
 
-export function el(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter(Boolean));
-  return node;
+let key = sessionStorage.getItem("key") ?? "";
+
+export function useKey(text) {
+  key = text.trim();
+  sessionStorage.setItem("key", key);
 }
 
-async function request(path, body) {
-  const headers = { "Content-Type": "application/json" };
-  if (session.key) headers.Authorization = `Bearer ${session.key}`;
-  const options = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const reply = await fetch(`api/${path}`, { headers, ...options });
-  if (reply.ok) return reply;
-  const { detail } = await reply.json().catch(() => ({ detail: reply.statusText }));
-  throw Object.assign(new Error(detail), { status: reply.status });
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?!]$/.test(text) ? "" : "."}`;
+
+const failure = (status, detail) =>
+  Object.assign(new Error(PLAIN[status] ?? (detail || "The stylist has a problem.")), { status });
+
+async function request(path, body, signal) {
+  const headers = body ? { "Content-Type": "application/json" } : {};
+  // A header holds bytes, so a key is sent as its UTF-8.
+  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+  const sending = body ? { method: "POST", body: JSON.stringify(body) } : {};
+  const reply = await fetch(new URL(path, ROOT), { headers, signal, ...sending }).catch(() => null);
+  if (reply?.ok) return reply;
+  const refusal = await reply?.json().catch(() => null);
+  throw failure(reply?.status ?? 0, refusal?.detail);
 }
 
-// An empty list of offers comes with its reason in a header.
-export async function call(path, body) {
-  const reply = await request(path, body);
+export async function call(path, body, signal) {
+  const reply = await request(path, body, signal);
+  const data = await reply.json().catch(() => Promise.reject(failure(0)));
   const why = reply.headers.get("Stylist-Why");
-  return Object.assign(await reply.json(), why && { why: decodeURIComponent(why) });
+  return Object.assign(data, why && { why: decodeURIComponent(why) });
 }
+
+const photos = new Map();
 
 // Fetched rather than linked, so that the key can go in a header.
-const photos = new Map();
-export function photoOf(id) {
-  if (!photos.has(id)) {
-    const blob = request(`photo?${new URLSearchParams({ item_id: id })}`).then((r) => r.blob());
-    photos.set(id, blob.then(URL.createObjectURL));
+export function shopPhoto(item_id, stock) {
+  const path = `photo?${new URLSearchParams({ item_id, stock })}`;
+  if (!photos.has(path)) {
+    const address = request(path).then((reply) => reply.blob()).then(URL.createObjectURL);
+    photos.set(path, address);
+    address.catch(() => photos.delete(path));
   }
-  return photos.get(id);
-}
-
-// Photos travel with every request, so a large one is made smaller first.
-async function shrunk(file) {
-  const image = file.size > 1e6 && (await createImageBitmap(file).catch(() => null));
-  if (!image) return file;
-  const scale = Math.min(1, 1024 / Math.max(image.width, image.height));
-  const canvas = new OffscreenCanvas(image.width * scale, image.height * scale);
-  const pen = canvas.getContext("2d");
-  pen.fillStyle = "white";
-  pen.imageSmoothingQuality = "high";
-  pen.fillRect(0, 0, canvas.width, canvas.height);
-  pen.drawImage(image, 0, 0, canvas.width, canvas.height);
-  return canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 });
-}
-
-export async function dataUrl(file) {
-  const reader = new FileReader();
-  reader.readAsDataURL(await shrunk(file));
-  await new Promise((resolve, reject) => Object.assign(reader, { onload: resolve, onerror: reject }));
-  return reader.result;
+  return photos.get(path);
 }
