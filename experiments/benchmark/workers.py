@@ -1,7 +1,5 @@
 """The cases that run inside one process."""
 
-import base64
-import collections
 import dataclasses
 import itertools
 import multiprocessing
@@ -16,9 +14,9 @@ from typing import Any
 import jax
 import numpy as np
 import psutil
-import urllib3
 
 from data_builders import images
+from experiments.benchmark.load import load_test
 from experiments.benchmark.timing import latency, profile, row, seconds
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
@@ -181,59 +179,6 @@ def http(shop: Path, scale: float, run: str) -> None:
         )
         server.terminate()
         server.join()
-
-
-def load_test(
-    address: str, server: psutil.Process, outfits: list[list[str]], photo: bytes, requests: int
-) -> None:
-    """One client's latency, then 16 clients at once, a tenth of whose requests are bad uploads."""
-    pool = urllib3.PoolManager(maxsize=16)
-
-    def post(
-        use: str, outfit: list[str], data: bytes = b"", wear: bool = True
-    ) -> tuple[int, bytes]:
-        request: dict[str, Any] = {"outfit": outfit}
-        if data:
-            upload = {"item_id": "mine", "type": "top", "photo": base64.b64encode(data).decode()}
-            request = {"outfit": [*outfit, "mine"] if wear else outfit, "uploads": [upload]}
-        reply = pool.request("POST", f"{address}/api/{use}", json=request)
-        return reply.status, reply.data
-
-    def worn(n: int) -> list[str]:
-        return outfits[n % len(outfits)]
-
-    latency(
-        "Diagnose, then repair", lambda n: (post("diagnose", worn(n)), post("recommend", worn(n)))
-    )
-    latency("Complete from one item", lambda n: post("complete", worn(n)[:1]), 12)
-    latency("Diagnose with an upload", lambda n: post("diagnose", worn(n)[1:], photo), 12)
-    latency(
-        "Repair, with one photo in the wardrobe",
-        lambda n: post("recommend", worn(n), photo, False),
-        12,
-    )
-    kinds = [("score", b""), ("diagnose", b"")] * 7 + [("recommend", b"")] * 3
-    kinds += [("score", photo), ("score", photo[:700]), ("diagnose", b"junk")]
-    jobs = [(use, worn(n), data) for n in range(5) for use, data in kinds]
-    alone, memory = [post(*job) for job in jobs], []
-    statuses = collections.Counter[int]()
-    same = 0
-    start = time.perf_counter()
-    with ThreadPoolExecutor(16) as clients:
-        for n, reply in enumerate(
-            clients.map(lambda n: post(*jobs[n % len(jobs)]), range(requests))
-        ):
-            statuses[reply[0]] += 1
-            same += reply == alone[n % len(jobs)]
-            if n in (requests // 10, requests - 1):
-                memory.append(f"{server.memory_info().rss / 1e9:.2f} GB")
-    note = f"statuses {dict(statuses)}; {same} as for one client; server {' to '.join(memory)}"
-    row(
-        f"{requests:,} requests, 16 clients",
-        "",
-        f"{requests / (time.perf_counter() - start):.0f} requests/s",
-        note,
-    )
 
 
 if __name__ == "__main__":

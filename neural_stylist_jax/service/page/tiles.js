@@ -37,7 +37,7 @@ const remover = (list, item) =>
 
 function swapper(item, disabled) {
   const others = typeChoices().filter(([name]) => name !== item.type);
-  const kind = select([["", "same type"], ...others], "", { ariaLabel: `Swap ${nameOf(item)} for`, disabled });
+  const kind = select([["", "same"], ...others], "", { ariaLabel: `Swap ${nameOf(item)} for`, disabled });
   const swap = () => {
     suggest("swap", { remove: idOf(item), to_type: kind.value });
     kind.value = "";

@@ -50,13 +50,19 @@ function repair() {
     button(pairs.length > 1 ? "Make these swaps" : "Make this swap", () => wear(data.items), { id: "accept", className: "primary" }));
 }
 
+function wearAndShow(items) {
+  wear(items);
+  $("outfit").focus({ preventScroll: true });
+  $("outfit-title").scrollIntoView();
+}
+
 function offer(outfit) {
   const lacking = outfit.missing.length > 0 && `Nothing on offer for: ${outfit.missing.join(", ")}`;
   const note = outfit.finished ? "This outfit is finished. To add more, choose a type." : lacking;
   const isWorn = outfit.finished && outfit.items.length === state.outfit.length;
   return el("div", { className: "offer" },
     el("div", { className: "bar" }, level(outfit), note && el("small", {}, note),
-      !isWorn && button("Wear this", () => wear(outfit.items))),
+      !isWorn && button("Wear this", () => wearAndShow(outfit.items))),
     el("ul", { className: "tiles" }, outfit.items.map((item) => offeredTile(known(item), outfit.wished[idOf(item)]))));
 }
 
@@ -112,7 +118,7 @@ function status() {
   const last = state.history.at(-1);
   const judged = verdict?.data ? level(verdict.data) : verdict?.error && "No verdict: see above";
   return [
-    busy ? waiting(busy) : judged && el("a", { href: "#verdict" }, judged),
+    busy ? waiting(busy) : judged && el("a", { href: "#verdict" }, el("small", {}, "Your outfit"), judged),
     last && !state.progress && button("Undo", undo, { id: "undo", title: `Undo ${last.label}` }),
   ];
 }
