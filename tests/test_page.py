@@ -146,20 +146,88 @@ def test_the_wardrobe_stays_in_this_browser_until_it_is_erased(page, browser, ad
         expect(names(stranger, "#wardrobe")).to_have_count(0)
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#erase")
-    expect(page.locator("#outfit li, #undo")).to_have_count(0)
+    expect(page.locator("#outfit li, #undo:visible")).to_have_count(0)
     page.reload()
     expect(page.locator("#empty")).to_be_visible()
     expect(names(page, "#wardrobe")).to_have_count(0)
 
 
 def test_a_wardrobe_is_encoded_again_when_the_shops_run_has_changed(page):
+    def by_another_run(route):
+        route.fulfill(json=[item | {"encoded": "AAAA"} for item in route.fetch().json()])
+
+    page.route("**/api/info", lambda x: x.fulfill(json=x.fetch().json() | {"encoding": "old"}))
+    page.route("**/api/encode", by_another_run)
+    page.reload()
+    expect(page.locator("#app")).to_be_visible()
     page.set_input_files("#outfit-files", [own("top"), own("bottom")])
-    expect(page.locator("#verdict .score")).to_be_visible()
-    page.route("**/api/info", lambda x: x.fulfill(json=x.fetch().json() | {"encoding": "new"}))
-    with page.expect_request("**/api/encode"):
-        page.reload()
+    expect(page.locator("#verdict")).to_contain_text("My top.png was altered")
+    page.unroute_all()
+    page.route("**/api/encode", lambda route: route.abort())
+    page.reload()
+    page.click("#complete")
+    expect(page.locator("#problem")).to_contain_text("read your photos again")
+    page.unroute_all()
+    page.click("#retry")
     expect(page.locator("#verdict .score")).to_be_visible()
     expect(page.locator("#wardrobe .guess")).to_have_text(["Type guessed"] * 2)
+
+
+def test_a_browser_that_keeps_nothing_says_so(page):
+    page.add_init_script("indexedDB.open = () => { throw new Error('denied'); }")
+    page.reload()
+    expect(page.locator("#forgotten")).to_be_visible()
+    expect(page.locator("#remembered")).to_be_hidden()
+
+
+def test_undo_takes_no_photo_away_and_brings_a_removed_one_back(page):
+    page.set_input_files("#wardrobe-files", [own("top")])
+    page.get_by_role("button", name="Wear my top.png").click()
+    page.set_input_files(
+        "#wardrobe-files", [own("bottom"), file("bill.pdf", b"%PDF"), own("shoes")]
+    )
+    expect(page.locator("#problem")).to_contain_text("bill.pdf was not added")
+    page.get_by_label("Remove my bottom.png from the wardrobe").click()
+    page.dblclick("#undo")
+    expect(names(page, "#wardrobe")).to_have_count(3)
+    expect(page.locator("#outfit li")).to_have_count(0)
+    page.reload()
+    expect(names(page, "#wardrobe")).to_have_text(["my top.png", "my bottom.png", "my shoes.png"])
+
+
+def test_the_page_stays_usable_while_photos_are_read_and_erasing_ends_that(page):
+    pick(page, TOP, BOTTOM)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.set_input_files("#wardrobe-files", [own("top", f"{n}.png", seed=n) for n in range(60)])
+    for pressed in ("true", "false") * 2:
+        control(page, f"keep {TOP}").click(delay=150)
+        expect(control(page, f"keep {TOP}")).to_have_attribute("aria-pressed", pressed)
+    expect(page.locator("#stop")).to_be_visible()
+    page.click("#erase")
+    expect(page.locator("#stop")).to_be_hidden()
+    assert names(page, "#wardrobe").count() == 0
+
+
+def test_two_tabs_share_one_wardrobe(browser, address):
+    with browser.new_context() as context:
+        first, second = context.new_page(), context.new_page()
+        for tab in (first, second):
+            tab.goto(address)
+            expect(tab.locator("#app")).to_be_visible()
+        first.set_input_files("#wardrobe-files", [own("top")])
+        expect(names(second, "#wardrobe")).to_have_text(["my top.png"])
+        second.on("dialog", lambda dialog: dialog.accept())
+        second.click("#erase")
+        expect(names(first, "#wardrobe")).to_have_count(0)
+
+
+def test_an_item_that_the_shop_no_longer_has_is_named(page):
+    pick(page, TOP, BOTTOM)
+    page.add_init_script(
+        "sessionStorage.choices = sessionStorage.choices.replace('red-top', 'old-top')"
+    )
+    page.reload()
+    expect(page.locator("#verdict")).to_contain_text("old-top-casual.png is no longer in the shop")
 
 
 def test_a_wardrobe_alone_gives_outfits_and_a_tap_wears_an_item(page):
@@ -178,6 +246,15 @@ def test_a_wish_is_granted_or_explained(page):
     expect(page.locator(".offer").first.locator("li", has_text="Your wish")).to_contain_text(
         "yellow-bag"
     )
+    page.click("#more-ideas")
+    expect(page.locator(".offer")).to_have_count(6)
+    expect(page.get_by_role("button", name="Wear this").nth(3)).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#wish")).to_have_value("")
+    page.fill("#wish", "navy")
+    page.locator("#outfit").get_by_role("button", name="Swap").first.click()
+    assert all(offer[-1].startswith("navy-top") for offer in offered(page))
+    page.click("#clear")
     page.fill("#wish", "sunglasses")
     page.press("#wish", "Enter")
     expect(page.locator("#offers")).to_have_text("Nothing fits. Nothing on offer is 'sunglasses'.")
@@ -254,7 +331,7 @@ def test_the_shop_is_searched_by_type_and_by_words_and_titles_stay_text(page):
     assert page.title() == "Neural Stylist"
     page.click("#more")
     expect(names(page, "#shop")).to_have_count(32)
-    for words, count in {"Outerwear": 4, "red bags": 2}.items():
+    for words, count in {"Outerwear": 4, "red bags": 2, "hoes": 0}.items():
         page.fill("#search", words)
         expect(names(page, "#shop")).to_have_count(count)
     page.fill("#search", "xyzzy")
@@ -281,9 +358,10 @@ def test_a_lost_network_gets_plain_words_and_a_retry(page):
 
 
 def test_too_many_items_and_many_photos_get_plain_words(page):
-    page.set_input_files("#outfit-files", [own("top", f"{n}.png", seed=n + 1) for n in range(9)])
+    page.set_input_files("#outfit-files", [own("top", f"{n}.png", seed=n + 1) for n in range(100)])
     expect(page.locator("#problem")).to_contain_text("went into your wardrobe")
     expect(page.locator("#outfit li")).to_have_count(0)
+    expect(page.locator("#wardrobe li")).to_have_count(100)
     page.get_by_role("button", name="Wear 0.png").click()
     page.click("#pick")
     page.click("#more")
@@ -323,6 +401,8 @@ def test_it_asks_for_the_key_first(page, locked):
     page.dblclick("#key-form button")
     expect(page.locator("#app")).to_be_visible()
     expect(page.locator("#add-type option")).to_have_count(9)
+    page.set_input_files("#outfit-files", [own("top"), own("bottom")])
+    expect(page.locator("#verdict .score")).to_be_visible()
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on the PATH")

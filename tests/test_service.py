@@ -21,6 +21,7 @@ from pytest import approx
 from neural_stylist_jax import InputError, Stylist
 from neural_stylist_jax.service import admission, guards, schemas
 from neural_stylist_jax.service.app import make_app
+from neural_stylist_jax.service.shop import Shop
 from neural_stylist_jax.stylist.sealing import Sealer
 
 
@@ -270,6 +271,13 @@ def test_only_a_named_origin_may_call(stylist, items):
         TestClient(app).get("/api/info", headers={"origin": "https://shop.example"}).status_code
         == 401
     )
+    headers = {"origin": "https://shop.example", "authorization": "Bearer sesame"}
+    reply = TestClient(app).post(
+        "/api/score", json={"outfit": ["top-0", "bag-60"]}, headers=headers
+    )
+    assert (
+        reply.status_code == 200 and reply.headers["access-control-expose-headers"] == "Stylist-Why"
+    )
     with pytest.raises(InputError, match="no origin"):
         make_app(stylist, items, origins=["*"])
 
@@ -284,6 +292,23 @@ def test_the_openapi_file_has_the_key_and_then_no_ids(client, locked):
     assert "Content-Type" in client.post("/api/swap", content=json.dumps(example)).text
 
 
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [
+        ("clutches", "clutch"),
+        ("Scarves", "scarf"),
+        ("dresses", "dress"),
+        ("tan", "tan kaftan"),
+        ("麻", "亚麻衫"),
+    ],
+)
+def test_the_shop_finds_plurals_and_beginnings_of_words(stylist, items, words, found):
+    titles = "clutch", "scarf", "dress", "tan kaftan", "white kaftan", "亚麻衫"
+    entries = [entry._replace(title=x) for entry, x in zip(items.entries, titles, strict=False)]
+    shop = Shop(stylist.run, dataclasses.replace(items.subset(range(6)), entries=entries), [])
+    assert [item["title"] for item in shop.items("", words, slice(None))] == [found]
+
+
 def opened(client, length, body=b""):
     """A connection that has sent a request's head, and perhaps not all of its body."""
     connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30)
@@ -294,7 +319,7 @@ def opened(client, length, body=b""):
 
 def test_stalled_uploads_lock_nobody_out_and_are_told_the_limit(client, monkeypatch):
     monkeypatch.setattr(admission, "STALL_SECONDS", 2)
-    stalled = [opened(client, 1000, b"{") for _ in range(40)]
+    stalled = [opened(client, length, b"{") for length in (1000, 90_000_000) * 20]
     assert client.post("/api/score", json={"outfit": ["top-0", "bag-60"]}).status_code == 200
     for connection in stalled:
         with connection, connection.makefile("rb") as reply:
@@ -325,19 +350,24 @@ def test_an_abandoned_request_is_not_run(client, stylist, monkeypatch):
 
 
 def test_waiting_bodies_are_bounded_and_large_ones_take_turns(client, monkeypatch):
-    monkeypatch.setattr(admission, "_BUFFERED", 1000)
-    monkeypatch.setattr(admission, "_LARGE", 2000)
-    monkeypatch.setattr(admission, "STALL_SECONDS", 1)
+    limits = {"_SMALL": 100, "_LARGE": 2000, "_BUFFERED": 7000, "_VALUES": 50, "STALL_SECONDS": 1}
+    for name, value in limits.items():
+        monkeypatch.setattr(admission, name, value)
     body = json.dumps({"outfit": ["top-0", "bag-60"]})
     headers = {"content-type": "application/json"}
-    assert (
-        "waiting bytes" in client.post("/api/score", content=body.ljust(1500), headers=headers).text
-    )
-    with opened(client, 3000, b"{") as stalled:
+
+    def post(text):
+        return client.post("/api/score", content=text, headers=headers)
+
+    assert "50 values" in post(json.dumps({"outfit": [{}] * 99})).text
+    with contextlib.ExitStack() as connections:
+        for _ in range(4):
+            connections.enter_context(opened(client, 1800, bytes(1750)))
         client.get("/health")
-        assert (
-            client.post("/api/score", content=body.ljust(3000), headers=headers).status_code == 200
-        )
+        assert "waiting bytes" in post(body.ljust(200)).text and post(body).status_code == 200
+    with opened(client, 3000, bytes(2500)) as stalled:
+        client.get("/health")
+        assert post(body.ljust(3000)).status_code == 200
         stalled.setblocking(False)
         assert b" 408 " in stalled.recv(99)  # Its turn had ended before the other's began.
 

@@ -28,7 +28,15 @@ from neural_stylist_jax.wishing.vocabulary import color_named
         ("leather-free shoes, a non-black bag", ["shoes", "bag"], "", ["leather", "black"]),
         ("no heels and a red dress", ["red dress"], "", ["heels"]),
         ("no black, navy shoes", ["navy shoes"], "", ["black"]),
-        ("no heels, boots or sandals", [], "", ["heels", "boots or sandals"]),
+        ("no heels, boots or sandals", [], "", ["heels or boots or sandals"]),
+        ("boots, loafers or sandals", ["boots or loafers or sandals"], "", []),
+        ("no black, red shoes or boots", ["red shoes or boots"], "", ["black"]),
+        ("no heels I want boots", ["boots"], "", ["heels"]),
+        ("for my wedding a red dress", ["red dress"], "my wedding", []),
+        ("this weekend I need boots", ["boots"], "this weekend", []),
+        ("a dress in black and boots", ["black dress", "boots"], "", []),
+        ("jeans t-shirt sneakers", ["jeans", "t shirt", "sneakers"], "", []),
+        ("not too formal shoes", [], "", []),
         ("flats instead of heels", ["flats"], "", ["heels"]),
         ("a cap sleeve dress", ["cap sleeve dress"], "", []),
         ("red dress black shoes", ["red dress", "black shoes"], "", []),
@@ -175,6 +183,10 @@ def test_a_repair_grants_all_of_a_wish_or_says_why_not(seeing):
     assert not any(item.startswith("red") for item in ids(repair))
     repair = stylist.recommend(worn, items, wish="keep the bag, all navy", max_swaps=4)
     assert [item.split("-")[0] for item in ids(repair)] == ["navy", "navy", "navy", "red"]
+    with pytest.raises(InputError, match="too few different items"):
+        pairs = [worn[2], "red-shoes-formal.png"]
+        few = items.subset(map(items.find, [*pairs, "navy-shoes-casual.png"]))
+        stylist.recommend(pairs, few, wish="nothing red")
     for wish, why in {"nothing red": "takes 4 swaps", "no bag": "off yourself"}.items():
         with pytest.raises(InputError, match=why):
             stylist.recommend(worn, items, wish=wish)

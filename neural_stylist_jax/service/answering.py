@@ -76,9 +76,9 @@ class Answerer:
         return opened.joined(self.stylist.photos(_loose(photos), _ids(photos)))
 
     def _candidates(self, wardrobe: Catalog, request: schemas.Searching) -> Catalog:
+        if request.source == "wardrobe":
+            return self._owned + wardrobe
         shop = self.catalog.where(**request.where)
         if request.source == "catalog":
             return shop.offering(~shop.owned)
-        if request.source == "wardrobe":
-            return self._owned + wardrobe
         return shop + wardrobe if len(wardrobe) else shop

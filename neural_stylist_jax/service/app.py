@@ -1,12 +1,10 @@
 """The HTTP face of a `Stylist`."""
 
-import asyncio
 import functools
 import json
 import re
 import urllib.parse
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
@@ -109,7 +107,7 @@ def make_app(
 
 def _add_browsing(api: APIRouter, answerer: Answerer, shop: Shop, samples: dict[str, Any]) -> None:
     stylist, catalog = answerer.stylist, shop.catalog
-    darkroom = ThreadPoolExecutor(1)  # So that one large photo at a time is decoded.
+    darkroom = admission.Worker()  # So that one large photo at a time is decoded.
 
     @api.get("/info")
     async def info() -> schemas.Info:
@@ -150,17 +148,17 @@ def _add_browsing(api: APIRouter, answerer: Answerer, shop: Shop, samples: dict[
     @api.get("/photo", response_class=Response)
     async def photo(item_id: str, stock: str = "") -> Response:
         """A catalogue item's photo, as a small JPEG. With `info`'s `stock`, browsers keep it."""
-        jpeg = await asyncio.wrap_future(darkroom.submit(shop.thumbnail, catalog.find(item_id)))
+        jpeg = await darkroom(shop.thumbnail, catalog.find(item_id))
         seconds = 365 * 86_400 if stock == shop.version else 60
         return Response(jpeg, 200, {"cache-control": f"private, max-age={seconds}"}, "image/jpeg")
 
 
 def _add_styling(api: APIRouter, answerer: Answerer, samples: dict[str, Any]) -> None:
-    worker = ThreadPoolExecutor(1)  # One request at a time has the device, and a decoded photo.
+    worker = admission.Worker()  # One request at a time has the device, and a decoded photo.
 
     def add(name: str, work: Callable[[Any], Any], takes: Any, gives: Any, text: Any) -> None:
         async def endpoint(request: takes, response: Response) -> Any:
-            reply = await asyncio.wrap_future(worker.submit(work, request))
+            reply = await worker(work, request)
             if isinstance(reply, Offers) and not reply:  # A list has no place for it.
                 response.headers[_WHY] = urllib.parse.quote(reply.why, " ,;'", errors="replace")
             return reply
@@ -194,10 +192,14 @@ async def _bad_request(request: Request, error: Any) -> Response:
     """FastAPI's own reply would echo the upload."""
     if request.method == "POST" and "json" not in request.headers.get("content-type", ""):
         return _refuse("send JSON, with Content-Type: application/json")
-    faults = [
-        (".".join(map(str, x["loc"][1:])) or "the body", x["msg"]) for x in error.errors()[:5]
-    ]
-    return _refuse("; ".join(f"{place}: {message}" for place, message in faults))
+    return _refuse("; ".join(map(_fault, error.errors()[:5])))
+
+
+def _fault(error: dict[str, Any]) -> str:
+    place, message = ".".join(map(str, error["loc"][1:])) or "the body", error["msg"]
+    if error["type"] == "too_long":
+        message = "at most {max_length} items, not {actual_length}".format(**error["ctx"])
+    return f"{place}: {message}"
 
 
 def _open_paths() -> set[str]:

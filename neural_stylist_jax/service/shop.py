@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,13 +39,14 @@ class Shop:
         self._texts = self._searchable()
 
     def items(self, kind: str, search: str, part: slice) -> list[schemas.Product]:
-        """Those with every word, or its singular, in their id, title, type, colour or garment."""
+        """Each word, or its singular, begins one of their id, title, type, colour or garment."""
         chosen = self.catalog.offered
         if kind:
             chosen = chosen & (
                 self.catalog.embedded.types == self.run.manifest.type_numbers([kind])
             )
-        stems = list(map(_stem, clean(search).casefold().split()))
+        # Scripts that are written without spaces have no beginnings of words to go by.
+        stems = [f" {_stem(x)}" if x.isascii() else x for x in _words(clean(search))]
         found = [
             n for n in np.flatnonzero(chosen).tolist() if all(x in self._texts[n] for x in stems)
         ]
@@ -59,7 +61,9 @@ class Shop:
         if alternatives and looks is not None:
             garments = alternatives.describer.named(looks, "style")
         return [
-            f"{entry.id} {entry.title} {entry.type} {entry.color} {garment}".casefold()
+            " ".join(
+                ["", *_words(f"{entry.id} {entry.title} {entry.type} {entry.color} {garment}")]
+            )
             for entry, garment in zip(self.catalog.entries, garments, strict=True)
         ]
 
@@ -77,9 +81,10 @@ class Shop:
         return small_jpeg(photo, _THUMBNAIL)
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
 def _stem(word: str) -> str:
-    """What a plural shares with its singular, as `accessor` or `dress`."""
-    for ending, kept in (("ies", ""), ("sses", "ss"), ("s", "")):
-        if word.endswith(ending) and len(word) > len(ending) + 2:
-            return word.removesuffix(ending) + kept
-    return word
+    """What a plural shares with its singular, as `accessor`, `scar` or `dress`."""
+    return re.sub(r"(?<=...)(ies|ves|(?<=ss|ch|sh)es|(?<!s)s)$", "", word)

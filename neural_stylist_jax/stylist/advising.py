@@ -42,7 +42,7 @@ class Advisor(NamedTuple):
         except NoOffer as reason:
             return Offers(why=str(reason))
         if not ways and self.wish:
-            return Offers(why="the wish leaves nothing to add. To change items, swap or recommend")
+            return Offers(why="the wish leaves nothing to add. To change an item, swap it")
         if not ways:
             return self._as_it_is(worn, finished=True)
         added = sorted(manifest.type_numbers(lacking(shape, worn.types)).tolist())
@@ -77,13 +77,11 @@ class Advisor(NamedTuple):
         repairs, reasons = list[Repair](), list[str]()
         for stock in self._stocks(worn):
             replacer = Replacer(self.shapes, Granter(self.matcher, self.wish, [stock]), worn)
+            repairer = Repairer(self.critic, self.search, stock, max_swaps, threshold)
             try:
-                needs, forced = replacer.for_repair(locked, max_swaps)
+                repairs.append(repairer.repair(worn, *replacer.for_repair(locked, max_swaps)))
             except NoOffer as reason:
                 reasons.append(str(reason))
-                continue
-            repairer = Repairer(self.critic, self.search, stock, max_swaps, threshold)
-            repairs.append(repairer.repair(worn, needs, forced))
         if not repairs:
             raise InputError(f"no repair grants this wish: {reasons[0]}")
         return max(repairs, key=lambda repair: repair["score_after"])

@@ -71,8 +71,8 @@ class Completer(NamedTuple):
         asked = [kind for kind in kinds if kind in self.manifest.type_numbers(self.types)]
         if not (fitting := asked or [kind for kind in kinds if self._has_room(kind)]):
             raise NoOffer(
-                f"the outfit has no room for {garment.words!r}. Swap an item for it, or name its"
-                f" type, {self.manifest.types[kinds[0]]}, as one to add"
+                f"the outfit has no room for {garment.words!r}. Swap an item for it, or choose"
+                f" {self.manifest.types[kinds[0]]} as a type to add"
             )
         return [(kind, garment) for kind in fitting]
 

@@ -68,7 +68,7 @@ class Lookbook:
     def done(self, again: bool = False) -> dict[str, list[str]]:
         """Looks by the item that they are for. With `again`, one that has a verdict is not done."""
         return {
-            self.rows[key]["item_1"]: look
+            key if self._has(key) else re.sub(r" \(\d+\)$", "", key): look
             for key, look in self.looks.items()
             if not (again and self.rows[key].get(REVIEW))
         }

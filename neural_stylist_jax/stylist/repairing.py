@@ -10,6 +10,7 @@ from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.stylist.candidates import Need, Slot, Stock
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.judging import Critic
+from neural_stylist_jax.stylist.offering import NoOffer
 from neural_stylist_jax.stylist.results import Repair, Score, Stop, Substitution
 from neural_stylist_jax.stylist.search import Search
 
@@ -57,6 +58,8 @@ class Repairer(NamedTuple):
                 best = trial
             if best.is_enough:
                 break
+        if forced and not best.slots:
+            raise NoOffer("too few different items are on offer to replace all that must go")
         return best
 
     def _trials(

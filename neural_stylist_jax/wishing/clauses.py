@@ -1,6 +1,5 @@
 """Cuts a wish into clauses, and says which are negated."""
 
-import itertools
 from collections.abc import Iterator
 
 from neural_stylist_jax.wishing.vocabulary import Token
@@ -36,7 +35,7 @@ _PAIRS = {
 
 def clauses(tokens: list[Token]) -> Iterator[tuple[bool, list[Token]]]:
     """Each with whether it is negated. A clause begins with the word that broke off the last."""
-    tokens = _simplified(tokens)
+    tokens = _with_lists_joined(_simplified(tokens))
     negated, clause = False, list[Token]()
     for n, token in enumerate(tokens):
         if token.words == "not":
@@ -65,17 +64,24 @@ def _simplified(tokens: list[Token]) -> list[Token]:
     return [Token("not") if x.words in _NEGATIONS or x.words.endswith("n't") else x for x in simple]
 
 
+def _with_lists_joined(tokens: list[Token]) -> list[Token]:
+    """With `or` for each comma in a list like `boots, loafers or sandals`."""
+    joined = tokens.copy()
+    for n in reversed(range(1, len(tokens) - 2)):
+        before, comma, after, link = joined[n - 1 : n + 3]
+        are_alike = before.trait and after.trait and before.is_noun == after.is_noun
+        if comma.words == "," and are_alike and link.words in ("or", "nor"):
+            joined[n] = Token("or")
+    return joined
+
+
 def _ends(clause: list[Token], negated: bool, rest: list[Token]) -> bool:
     """Whether the clause ends before the first of `rest`."""
     word, following = rest[0].words, rest[1] if len(rest) > 1 else Token("")
-    if not negated:
-        # A comma between a garment's adjectives, as in `a red, striped shirt`, ends nothing.
-        among_adjectives = bool(clause) and clause[-1].is_adjective and following.is_adjective
-        return word in _BREAKS and not (word == "," and among_adjectives)
-    if all(token.words in FILLERS for token in clause):  # `don't want to wear`
-        return False
-    if word == ",":  # `no heels, boots or sandals` goes on, and `no black, navy shoes` does not.
-        listed = itertools.takewhile(lambda x: x.trait or x.words == ",", rest)
-        after = rest[len(list(listed)) :]
-        return not (after and after[0].words in ("or", "nor"))
-    return word in _BREAKS or (word == "and" and following.words in ARTICLES)
+    if negated:
+        has_begun = any(token.words not in FILLERS for token in clause)  # `don't want to wear`
+        moves_on = word == "i" or (word == "and" and following.words in ARTICLES)
+        return has_begun and (word in _BREAKS or moves_on)
+    if clause and clause[-1].is_adjective and word in (",", "and"):
+        return not following.is_adjective  # `a red, striped shirt`, but `a dress in red and boots`
+    return word in _BREAKS

@@ -14,6 +14,8 @@ __all__ = ["MAX_WISH", "Want", "Wish", "parse", "traits_in_title"]
 
 MAX_WISH = 300  # Characters.
 _PRICE = re.compile(r"[$€£]|\bcheap|\d\s*(eur|usd|gbp|dollar|pound)", re.IGNORECASE)
+# Garments whose kind another garment may name.
+_COMPOUNDING = {"dress", "jacket", "coat", "vest", "bag", "shoes", "shirt", "pants", "trousers"}
 _PUNCTUATION = {",", ";", "."}
 
 Phrase = list[Token]
@@ -64,7 +66,7 @@ class Wish:
     @property
     def free_words(self) -> list[str]:
         """Those that name no trait, and yet mean something."""
-        manners = (want.manner for want in (*self.wants, *self.unwanted))
+        manners = (want.manner for want in self.wants)
         words = " ".join([self.mood, self.unwanted_mood, *manners]).split()
         return [word for word in words if word not in FILLERS]
 
@@ -84,7 +86,9 @@ def parse(text: str, types: Mapping[str, str] | None = None) -> Wish:
     for negated, clause in clauses(list(scan(text, types))):
         phrases, rest = _phrases(clause, negated)
         if negated:
-            wish.unwanted += _wants(phrases)
+            # `not too formal shoes` rules out no shoes.
+            wish.unwanted += [want for want in _wants(phrases) if not want.manner]
+            rest += [want.words for want in _wants(phrases) if want.manner]
         else:
             _add(wish, phrases, "all" in rest)
         if not FILLERS.issuperset(rest):
@@ -112,11 +116,13 @@ def _add(wish: Wish, phrases: list[Phrase], is_throughout: bool) -> None:
 
 def _phrases(clause: list[Token], negated: bool) -> tuple[list[Phrase], list[str]]:
     """The words for each item, and those that belong to none."""
-    phrases, pending = list[Phrase](), Phrase()
+    phrases, pending, rest = list[Phrase](), Phrase(), list[str]()
     for n, token in enumerate(clause):
         pending.append(Token(token.words) if _describes_the_next(clause[n:]) else token)
         if pending[-1].is_noun:
-            phrases.append(pending)
+            start = _start(pending)
+            rest += [token.words for token in pending[:start]]
+            phrases.append(pending[start:])
             pending = []
     adjectives = [token for token in pending if token.trait]
     if adjectives and phrases and pending[0].words in ("in", "of", "made"):  # A dress in red.
@@ -124,14 +130,25 @@ def _phrases(clause: list[Token], negated: bool) -> tuple[list[Phrase], list[str
         phrases[-1] = [*before, *adjectives, noun]
     elif adjectives:  # Each is ruled out on its own.
         phrases += [[token] for token in adjectives] if negated else [adjectives]
-    return phrases, [token.words for token in pending if not token.trait]
+    return phrases, [*rest, *(token.words for token in pending if not token.trait)]
+
+
+def _start(words: Phrase) -> int:
+    """Where an item's own words begin, as after `my wedding` in `my wedding a red dress`."""
+    leading = list(itertools.takewhile(lambda token: not token.trait, words))
+    pairs = enumerate(itertools.pairwise(token.words for token in leading), 1)
+    openings = (n for n, (a, b) in pairs if a not in FILLERS and b in (*ARTICLES, "i"))
+    return max(openings, default=0)
 
 
 def _describes_the_next(tokens: list[Token]) -> bool:
     """Whether the first is like `shirt` in `shirt dress`, or `cap` in `cap sleeve dress`."""
     first, *others = tokens
     run = list(itertools.takewhile(lambda token: token.words not in FILLERS, others))
-    return first.is_noun and any(token.is_noun for token in run) and not run[0].is_adjective
+    if not (first.is_noun and any(token.is_noun for token in run)):
+        return False
+    is_plural = first.words.endswith("s") and not first.words.endswith("ss")
+    return not run[0].trait or (run[0].words in _COMPOUNDING and not is_plural)
 
 
 def _wants(phrases: list[Phrase]) -> list[Want]:

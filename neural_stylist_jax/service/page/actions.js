@@ -1,9 +1,9 @@
 // What the visitor can do.
 
 import { call, useKey } from "./api.js";
-import { renewPhotos } from "./photos.js";
+import { renewPhotos, stopReading } from "./photos.js";
 import { PAGE, askAgain } from "./questions.js";
-import { change, has, idOf, known, state, update } from "./state.js";
+import { change, has, idOf, known, lastingProblem, state, update } from "./state.js";
 
 export const nameOf = (item) => item.title || idOf(item);
 
@@ -24,6 +24,17 @@ export async function connect(key) {
   }
 }
 
+// A refusal may mean that the shop has changed its model since the page was opened.
+export async function checkRun() {
+  const info = await call("info").catch(() => state.info);
+  if (info.encoding !== state.info.encoding) connect();
+}
+
+export function eraseWardrobe() {
+  stopReading();
+  update({ wardrobe: [], history: [], problem: null });
+}
+
 // `list` is outfit, cart or wardrobe.
 export function remove(list, item) {
   change(`removing ${nameOf(item)}`, { [list]: state[list].filter((x) => idOf(x) !== idOf(item)) });
@@ -38,12 +49,13 @@ export function toggle(list, item) {
 
 export function toggleKeep(item) {
   const others = state.kept.filter((id) => id !== idOf(item));
-  update({ kept: others.length < state.kept.length ? others : [...others, idOf(item)] });
+  change("Keep", { kept: others.length < state.kept.length ? others : [...others, idOf(item)] });
 }
 
 export const clear = (list) => change(`clearing the ${list}`, { [list]: [], idea: null });
-export const wear = (items) => change("the change of outfit", { outfit: items.map((x) => known(x)), idea: null });
-export const suggest = (use, options = {}) => update({ idea: { use, options }, problem: null });
+export const wear = (items) =>
+  change("the change of outfit", { outfit: items.map((x) => known(x)), idea: null, wish: "" });
+export const suggest = (use, options = {}) => update({ idea: { use, options }, problem: lastingProblem(), swapTo: null });
 export const choose = (changes) => update({ settings: { ...state.settings, ...changes } });
 
 export function filter(name, value) {
@@ -52,5 +64,5 @@ export function filter(name, value) {
 }
 
 export const openShop = (into) => update({ picker: { into, type: "", search: "", count: PAGE } });
-export const browse = (changes) => update({ picker: { ...state.picker, count: PAGE, ...changes } });
+export const browse = (changes) => state.picker && update({ picker: { ...state.picker, count: PAGE, ...changes } });
 export const closeShop = () => update({ picker: null });

@@ -21,14 +21,35 @@ export function select(choices, value, more = {}) {
   return node;
 }
 
+const areSame = (before, after) => before?.length === after.length && after.every((x, n) => x === before[n]);
+
 const drawnFrom = new Map();
 
 // Builds a part of the page anew if any of its inputs has changed, and keeps the focus in it.
 export function part(id, inputs, build) {
-  const before = drawnFrom.get(id);
-  if (before?.length === inputs.length && inputs.every((x, n) => x === before[n])) return;
+  if (areSame(drawnFrom.get(id), inputs)) return;
   drawnFrom.set(id, inputs);
   const focused = $(id).contains(document.activeElement) && document.activeElement;
   $(id).replaceChildren(...[build()].flat(2).filter(Boolean));
   if (focused) ($(focused.id) ?? $(id)).focus({ preventScroll: true });
+}
+
+const rowsOf = new Map();
+
+// The same for a list, row by row, so that a row under the pointer outlives changes to the others.
+// `rows` are [key, inputs, build].
+export function list(id, rows) {
+  const [parent, before, after] = [$(id), rowsOf.get(id) ?? new Map(), new Map()];
+  const focused = parent.contains(document.activeElement) && document.activeElement;
+  const place = [...parent.children].findIndex((row) => focused && row.contains(focused));
+  for (const [key, inputs, build] of rows) {
+    after.set(key, areSame(before.get(key)?.inputs, inputs) ? before.get(key) : { inputs, node: build() });
+  }
+  for (const [key, row] of before) if (after.get(key) !== row) row.node.remove();
+  [...after.values()].forEach(({ node }, n) => parent.children[n] === node || parent.insertBefore(node, parent.children[n] ?? null));
+  rowsOf.set(id, after);
+  if (focused && !focused.isConnected) {
+    const neighbour = parent.children[Math.min(place, rows.length - 1)]?.querySelector("button");
+    ($(focused.id) ?? neighbour ?? parent).focus({ preventScroll: true });
+  }
 }

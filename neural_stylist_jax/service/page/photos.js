@@ -1,7 +1,7 @@
 // Takes the visitor's photos into the wardrobe. Each is encoded once, and checked as it comes.
 
 import { call } from "./api.js";
-import { change, idOf, state, update } from "./state.js";
+import { change, idOf, lastingProblem, stalePhotos, state, update } from "./state.js";
 
 const WORN_AT_ONCE = 8; // More photos than this are a wardrobe, not an outfit.
 const NAMED = 3; // Refused files that a message names.
@@ -53,7 +53,8 @@ function whyRefused(error) {
   const [, instead] = error.message.match(/no garment: (.*)/) ?? [];
   if (instead) return `it shows no garment: ${instead}`;
   if (/pixels/.test(error.message)) return "it has too many pixels";
-  return /corrupt/.test(error.message) ? "the photo is damaged or cut off" : "it is not a photo";
+  if (/corrupt/.test(error.message)) return "the photo is damaged or cut off";
+  return /not an image/.test(error.message) ? "it is not a photo" : error.message;
 }
 
 const isPassing = (error) => error.status !== undefined && ![413, 422].includes(error.status);
@@ -62,21 +63,34 @@ const isPassing = (error) => error.status !== undefined && ![413, 422].includes(
 let queue = Promise.resolve();
 const inTurn = (work) => (queue = queue.then(work).finally(() => update({ progress: null })));
 
-export const addPhotos = (files, isForOutfit) => inTurn(() => addEach(files, isForOutfit));
+let reading = new AbortController();
 
-async function addEach(files, isForOutfit) {
+export function stopReading() {
+  reading.abort();
+  reading = new AbortController();
+}
+
+export function addPhotos(files, isForOutfit) {
+  const { signal } = reading;
+  return inTurn(() => addEach(files, isForOutfit, signal));
+}
+
+async function addEach(files, isForOutfit, signal) {
   const wears = isForOutfit && files.length <= WORN_AT_ONCE;
   const notes = isForOutfit && !wears ? ["So many photos went into your wardrobe. Tap one to wear it."] : [];
   const refusals = [];
-  let retry;
+  let [retry, twins] = [undefined, 0];
   for (const [n, file] of files.entries()) {
+    if (signal.aborted) return;
     update({ progress: `Reading photo ${n + 1} of ${files.length}…` });
     if (state.wardrobe.length >= state.info.limits.uploads) {
       notes.push(`A wardrobe holds up to ${state.info.limits.uploads} photos.`);
       break;
     }
     try {
-      take(await read(file), wears, n === refusals.length);
+      const item = await read(file);
+      if (signal.aborted) return;
+      if (!take(item, wears, n === refusals.length) && !wears) twins += 1;
     } catch (error) {
       if (!isPassing(error)) {
         refusals.push(`${file.name} was not added: ${whyRefused(error)}.`);
@@ -87,12 +101,13 @@ async function addEach(files, isForOutfit) {
       break;
     }
   }
+  if (twins) notes.push(`${twins} of these photos ${twins > 1 ? "were" : "was"} in your wardrobe already.`);
   const more = refusals.length > NAMED ? [`Nor were ${refusals.length - NAMED} more.`] : [];
   const text = [...refusals.slice(0, NAMED), ...more, ...notes].join(" ");
-  update({ problem: text ? { text, retry } : null });
+  if (text) update({ problem: { text, retry: retry ?? lastingProblem()?.retry } });
 }
 
-// One undo takes back all the photos that came together.
+// One undo takes off all the photos that came together. It returns whether this one is new.
 function take(item, wears, isFirst) {
   const twin = state.wardrobe.find((own) => own.preview === item.preview);
   const hasRoom = state.outfit.length < state.info.limits.outfit && !state.outfit.includes(twin);
@@ -100,8 +115,9 @@ function take(item, wears, isFirst) {
     wardrobe: twin ? state.wardrobe : [...state.wardrobe, item],
     outfit: wears && hasRoom ? [...state.outfit, twin ?? item] : state.outfit,
   };
-  if (isFirst) change("adding photos", changes);
+  if (isFirst && wears) change("wearing these photos", changes);
   else update(changes);
+  return !twin;
 }
 
 async function encodedAgain(item, type, type_guessed) {
@@ -110,28 +126,27 @@ async function encodedAgain(item, type, type_guessed) {
   return state.wardrobe.map((own) => (idOf(own) === idOf(item) ? changed : own));
 }
 
-export const correctType = (item, type) =>
-  inTurn(async () => {
-    update({ progress: "Changing the type…" });
-    try {
-      change("the change of type", { wardrobe: await encodedAgain(item, type, false) });
-    } catch (error) {
-      const retry = () => correctType(item, type);
-      update({ problem: { text: error.message, retry }, wardrobe: [...state.wardrobe] });
-    }
-  });
+export async function correctType(item, type) {
+  try {
+    change("the change of type", { wardrobe: await encodedAgain(item, type, false) });
+  } catch (error) {
+    // A copy is drawn anew, and so shows the old type again.
+    const wardrobe = state.wardrobe.map((own) => (own === item ? { ...item } : own));
+    update({ wardrobe, problem: { text: error.message, retry: () => correctType(item, type) } });
+  }
+}
 
 // After the shop has changed its model.
 export const renewPhotos = () =>
   inTurn(async () => {
-    const stale = state.wardrobe.filter((item) => item.encoding !== state.info.encoding);
+    const stale = stalePhotos();
     for (const [n, item] of stale.entries()) {
       update({ progress: `Bringing photo ${n + 1} of ${stale.length} up to date…`, history: [] });
       const isTold = !item.type_guessed && state.info.types.includes(item.type);
       try {
         update({ wardrobe: await encodedAgain(item, isTold ? item.type : typeByName(item.title), !isTold) });
       } catch (error) {
-        if (isPassing(error)) return update({ problem: { text: error.message, retry: renewPhotos } });
+        if (isPassing(error)) return;
         const unusable = { ...item, encoded: "", encoding: state.info.encoding };
         update({ wardrobe: state.wardrobe.map((own) => (own === item ? unusable : own)) });
       }

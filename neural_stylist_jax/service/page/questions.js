@@ -1,7 +1,7 @@
 // What the state asks of the service. A reply is dropped as soon as its question changes.
 
 import { call } from "./api.js";
-import { has, idOf, isPhoto, listen, state, update } from "./state.js";
+import { has, idOf, isPhoto, listen, stalePhotos, state, update } from "./state.js";
 
 export const PAGE = 24; // Items of the shop at a time.
 
@@ -23,14 +23,14 @@ function forOffers({ use, options }) {
   if (use === "afresh") return asking("complete", state.outfit.filter(isKept), options);
   if (use === "cart") {
     const items = [...state.cart, ...state.outfit.filter((x) => isKept(x) && !has(state.cart, idOf(x)))];
-    return items.length > 1 && asking("cart", items, { locked });
+    return items.length > 1 && asking("cart", items, { locked, ...options });
   }
   return (use === "complete" || state.outfit.length > 1) && asking(use, state.outfit, { locked, ...options });
 }
 
 function questions() {
-  const { info, outfit, kept, idea, picker, wardrobe } = state;
-  const isReady = info && !state.needsKey && wardrobe.every((item) => item.encoding === info.encoding);
+  const { info, outfit, kept, idea, picker } = state;
+  const isReady = info && !state.needsKey && !stalePhotos().length;
   const isWhole = isReady && outfit.length > 1;
   const query = picker && { type: picker.type, search: picker.search };
   return {
@@ -47,9 +47,11 @@ async function answer({ path, body, photos, count }, signal) {
   return (await Promise.all(offsets.map((offset) => call(`${path}&offset=${offset}`, null, signal)))).flat();
 }
 
-// A photo's type and encoding stand for its long text.
-const nameOf = (question) =>
-  JSON.stringify({ ...question, photos: question?.photos?.map((x) => [idOf(x), x.type, x.encoding]) });
+// A photo's type and encoding stand for its long text. While photos come in, only worn ones count.
+function nameOf(question) {
+  const counted = question?.photos?.filter((x) => !state.progress || question.body.outfit.includes(idOf(x)));
+  return JSON.stringify({ ...question, photos: counted?.map((x) => [idOf(x), x.type, x.encoding]) });
+}
 
 const asked = {}; // By question: { name, controller }
 

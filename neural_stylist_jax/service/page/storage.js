@@ -1,6 +1,6 @@
 // Keeps the wardrobe in this browser, and the rest of the visitor's choices in this tab.
 
-import { idOf, isPhoto, listen, state, update } from "./state.js";
+import { byAge, has, idOf, isPhoto, listen, state, update } from "./state.js";
 
 const settled = (request) =>
   new Promise((resolve, reject) => {
@@ -14,45 +14,50 @@ function openDatabase() {
   return settled(request);
 }
 
-function warn() {
-  update({ problem: { text: "This browser will not keep your wardrobe once you leave the page." } });
-}
-
-// Only what changed is written, so that two tabs do not undo each other's work.
-function write(database, before, after) {
-  const transaction = database.transaction("wardrobe", "readwrite");
-  const [store, remaining] = [transaction.objectStore("wardrobe"), new Set(after.map(idOf))];
-  for (const item of before) if (!remaining.has(idOf(item))) store.delete(idOf(item));
-  for (const item of after) if (!before.includes(item)) store.put(item);
-  return settled(transaction);
-}
+const warn = () => update({ isRemembered: false });
 
 let database;
+let written; // The wardrobe as the database has it.
+const otherTabs = new BroadcastChannel("wardrobe");
 
-export async function restore() {
-  let wardrobe = [];
-  try {
-    database = await openDatabase();
-    wardrobe = await settled(database.transaction("wardrobe").objectStore("wardrobe").getAll());
-  } catch {
-    warn();
-  }
-  wardrobe.sort((a, b) => a.added - b.added);
-  update({ wardrobe, ...JSON.parse(sessionStorage.getItem("choices")) });
-
-  let written = state.wardrobe;
-  listen(() => {
-    const { outfit, kept, cart, settings, wardrobe } = state;
-    const brief = (item) => (isPhoto(item) ? { item_id: idOf(item), encoded: "" } : item);
-    const choices = { outfit: outfit.map(brief), kept, cart: cart.map(brief), settings };
-    sessionStorage.setItem("choices", JSON.stringify(choices));
-    if (database && wardrobe !== written) write(database, written, wardrobe).catch(warn);
-    written = wardrobe;
-  });
+// Only what changed is written, so that two tabs do not undo each other's work.
+function write() {
+  const removed = written.filter((item) => !has(state.wardrobe, idOf(item))).map(idOf);
+  const put = state.wardrobe.filter((item) => !written.includes(item));
+  written = state.wardrobe;
+  if (!removed.length && !put.length) return;
+  otherTabs.postMessage({ removed, put });
+  if (!database) return;
+  const transaction = database.transaction("wardrobe", "readwrite");
+  for (const id of removed) transaction.objectStore("wardrobe").delete(id);
+  for (const item of put) transaction.objectStore("wardrobe").put(item);
+  settled(transaction).catch(warn);
+  transaction.commit(); // At once, in case the page is being left.
 }
 
-// With whatever another tab has added.
-export function eraseAll() {
-  database?.transaction("wardrobe", "readwrite").objectStore("wardrobe").clear();
-  update({ wardrobe: [], history: [], problem: null });
+function follow({ data: { removed, put } }) {
+  const untouched = state.wardrobe.filter((item) => !removed.includes(idOf(item)) && !has(put, idOf(item)));
+  written = [...untouched, ...put].sort(byAge);
+  update({ wardrobe: written, history: [] });
+}
+
+function save() {
+  const { outfit, kept, cart, settings, wardrobe } = state;
+  const brief = (item) => (isPhoto(item) ? { item_id: idOf(item), encoded: "" } : item);
+  const choices = { outfit: outfit.map(brief), kept, cart: cart.map(brief), settings };
+  sessionStorage.setItem("choices", JSON.stringify(choices));
+  if (wardrobe !== written) write();
+}
+
+export async function restore() {
+  try {
+    database = await openDatabase();
+    written = await settled(database.transaction("wardrobe").objectStore("wardrobe").getAll());
+  } catch {
+    written = [];
+    warn();
+  }
+  update({ wardrobe: written.sort(byAge), ...JSON.parse(sessionStorage.getItem("choices")) });
+  otherTabs.onmessage = follow;
+  listen(save);
 }

@@ -4,7 +4,7 @@ import { nameOf, remove, suggest, toggle, toggleKeep } from "./actions.js";
 import { shopPhoto } from "./api.js";
 import { button, el, select } from "./dom.js";
 import { correctType } from "./photos.js";
-import { has, idOf, isPhoto, state } from "./state.js";
+import { has, idOf, isPhoto, state, update } from "./state.js";
 
 export function picture(item) {
   const image = el("img", { alt: `${item.type}: ${nameOf(item)}` });
@@ -37,11 +37,14 @@ const remover = (list, item) =>
 
 function swapper(item, disabled) {
   const others = typeChoices().filter(([name]) => name !== item.type);
-  const kind = select([["", "same"], ...others], "", { ariaLabel: `Swap ${nameOf(item)} for`, disabled });
-  const swap = () => {
-    suggest("swap", { remove: idOf(item), to_type: kind.value });
-    kind.value = "";
-  };
+  const to_type = state.swapTo?.id === idOf(item) ? state.swapTo.type : "";
+  const kind = select([["", "same"], ...others], to_type, {
+    id: `swap-to ${idOf(item)}`,
+    ariaLabel: `Swap ${nameOf(item)} for`,
+    onchange: () => update({ swapTo: { id: idOf(item), type: kind.value } }),
+    disabled,
+  });
+  const swap = () => suggest("swap", { remove: idOf(item), to_type, wish: state.wish.trim() });
   return el("div", { className: "swapper" }, button("Swap", swap, { id: `swap ${idOf(item)}`, disabled }), kind);
 }
 

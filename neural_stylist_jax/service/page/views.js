@@ -1,11 +1,13 @@
 // Draws the page from the state.
 
-import { browse, choose, connect, filter, nameOf, wear } from "./actions.js";
+import { browse, choose, connect, filter, nameOf, suggest, wear } from "./actions.js";
 import { sentence } from "./api.js";
-import { $, button, el, part, select } from "./dom.js";
+import { $, button, el, list, part, select } from "./dom.js";
 import { PAGE } from "./questions.js";
-import { idOf, known, state, undo, update } from "./state.js";
+import { has, idOf, known, stalePhotos, state, update } from "./state.js";
 import { cartTile, offeredTile, picture, shopTile, wardrobeTile, wornTile } from "./tiles.js";
+
+export const OFFERS = 3; // At a time.
 
 const points = (score) => Math.round(100 * score);
 const waiting = (text) => el("p", { className: "waiting" }, text);
@@ -15,8 +17,13 @@ const level = ({ level, score }) =>
   el("span", {}, el("strong", { className: `level ${level}` }, level), " ",
     el("span", { className: "score" }, `${points(score)}`), " out of 100");
 
-// The service names items by id.
+// The service names items by id, and words its reasons for a developer.
 function inWords(text) {
+  const gone = [...state.outfit, ...state.cart].find((item) => text.startsWith(`unknown item '${idOf(item)}'`));
+  if (gone) return `${nameOf(gone)} is no longer in the shop. Please remove it.`;
+  if (/no item of type|passes the filters/.test(text)) {
+    return "There is too little to choose from. Add photos, or change where suggestions come from or the filters.";
+  }
   const named = state.wardrobe.reduce((x, item) => x.replaceAll(idOf(item), () => nameOf(item)), text);
   return sentence(named);
 }
@@ -36,7 +43,7 @@ function repair() {
   if (error) return !state.replies.verdict?.error && failed(error);
   if (!data?.swaps.length) {
     const isPoor = data && data.level_before !== state.info.levels[0];
-    return isPoor && el("p", {}, "No swap or two on offer would improve it.");
+    return isPoor && el("p", {}, "Swapping one or two items would not help.");
   }
   const pairs = data.swaps.map(({ remove, add }) => [
     state.outfit.find((item) => idOf(item) === remove),
@@ -71,21 +78,29 @@ function offers() {
   if (!reply) return null;
   if (reply.error) return failed(reply.error);
   if (!reply.data) return waiting("Looking…");
-  return reply.data.length ? reply.data.map(offer) : el("p", {}, `Nothing fits. ${inWords(reply.data.why)}`);
+  if (!reply.data.length) return el("p", {}, `Nothing fits. ${inWords(reply.data.why)}`);
+  const { use, options } = state.idea;
+  const count = options.count ?? OFFERS;
+  const more = () => suggest(use, { ...options, count: count + OFFERS });
+  return [
+    options.wish && el("p", {}, `Chosen for “${options.wish}”`),
+    reply.data.map(offer),
+    reply.data.length === count && count < 4 * OFFERS && button("More ideas", more, { id: "more-ideas" }),
+  ];
 }
 
-function shelves() {
-  const { data, stale, error } = state.replies.shop ?? {};
-  const items = data ?? stale;
+// What goes below the shop's items.
+function endOfShelves() {
+  const { data, error } = state.replies.shop ?? {};
   if (!state.picker) return null;
   if (error) return failed(error);
-  if (!items) return waiting("Looking…");
-  if (!items.length) return el("p", {}, "Nothing in the shop fits that search.");
-  const more = () => browse({ count: state.picker.count + PAGE });
-  return [
-    el("ul", { className: "tiles" }, items.map((item) => shopTile(item, state.picker.into))),
-    items.length >= state.picker.count - (data ? 0 : PAGE) && button("Show more", more, { id: "more" }),
-  ];
+  if (!data) return waiting("Looking…");
+  if (!data.length) return el("p", {}, "Nothing in the shop fits that search.");
+  const more = () => {
+    $("shelves").lastChild.querySelector("button").focus();
+    browse({ count: state.picker.count + PAGE });
+  };
+  return data.length === state.picker.count && button("Show more", more, { id: "more" });
 }
 
 function settings() {
@@ -104,23 +119,33 @@ function settings() {
   ];
 }
 
-const problem = () =>
-  state.problem && [
-    el("span", {}, state.problem.text),
-    state.problem.retry && button("Try again", () => state.problem.retry(), { id: "retry" }),
-    button("✕", () => update({ problem: null }), { ariaLabel: "Dismiss", className: "quiet" }),
+function problem() {
+  if (state.problem) {
+    const { text, retry } = state.problem;
+    return [
+      el("span", {}, text),
+      retry && button("Try again", () => (update({ problem: null }), retry()), { id: "retry" }),
+      button("✕", () => update({ problem: null }), { ariaLabel: "Dismiss", className: "quiet" }),
+    ];
+  }
+  const isStuck = state.info && !state.progress && stalePhotos().length > 0;
+  return isStuck && [
+    el("span", {}, "The shop's stylist has changed, and could not be reached to read your photos again."),
+    button("Try again", () => connect(), { id: "retry" }),
   ];
+}
 
 // It stays in view, wherever the page is scrolled to.
-function status() {
-  const { verdict, offers } = state.replies;
-  const busy = state.progress || (isWaiting(offers) && "Looking…") || (isWaiting(verdict) && "Judging…");
-  const last = state.history.at(-1);
-  const judged = verdict?.data ? level(verdict.data) : verdict?.error && "No verdict: see above";
-  return [
-    busy ? waiting(busy) : judged && el("a", { href: "#verdict" }, el("small", {}, "Your outfit"), judged),
-    last && !state.progress && button("Undo", undo, { id: "undo", title: `Undo ${last.label}` }),
-  ];
+function drawStatus() {
+  const { replies: { verdict, offers }, progress, history } = state;
+  const busy = progress || (isWaiting(offers) && "Looking…") || (isWaiting(verdict) && "Judging…");
+  const judged = () => (verdict.data ? level(verdict.data) : "No verdict: see why");
+  part("activity", [busy, verdict], () =>
+    busy ? waiting(busy) : verdict && el("a", { href: "#verdict" }, el("small", {}, "Your outfit"), judged()));
+  $("stop").hidden = !progress?.startsWith("Reading");
+  $("undo").hidden = !history.length || Boolean(progress);
+  $("undone").textContent = history.at(-1)?.label ?? "";
+  $("status").hidden = !busy && !verdict && !history.length;
 }
 
 function drawShop() {
@@ -131,7 +156,9 @@ function drawShop() {
     else $("picker").close();
   }
   $("picked").textContent = picker ? `${state[picker.into].length} in your ${picker.into}` : "";
-  part("shop", [picker?.into, replies.shop, state.outfit, state.cart], shelves);
+  const items = (picker && (replies.shop?.data ?? replies.shop?.stale)) || [];
+  list("shelves", items.map((x) => [idOf(x), [has(state[picker.into], idOf(x))], () => shopTile(x, picker.into)]));
+  part("shelves-end", [Boolean(picker), replies.shop], endOfShelves);
   part("shop-problem", [picker && state.problem], () => picker && problem());
 }
 
@@ -139,28 +166,40 @@ function drawChoices() {
   const { info, outfit, kept, cart, wardrobe, replies } = state;
   const judged = replies.verdict?.data;
   const culprit = judged && judged.level !== info.levels[0] && idOf(judged.items[0]);
-  part("outfit", [outfit, kept, culprit, wardrobe], () => outfit.map((item) => wornTile(item, idOf(item) === culprit)));
-  part("cart", [cart], () => cart.map(cartTile));
-  part("wardrobe", [wardrobe, outfit, cart], () => wardrobe.map(wardrobeTile));
+  list("outfit", outfit.map((item) => {
+    const id = idOf(item);
+    const inputs = [item, kept.includes(id), id === culprit, outfit.length < 2, state.swapTo?.id === id && state.swapTo];
+    return [id, inputs, () => wornTile(item, id === culprit)];
+  }));
+  list("cart", cart.map((item) => [idOf(item), [item], () => cartTile(item)]));
+  list("wardrobe", wardrobe.map((item) => {
+    const inputs = [item, has(outfit, idOf(item)), has(cart, idOf(item))];
+    return [idOf(item), inputs, () => wardrobeTile(item)];
+  }));
   part("settings", [info, state.settings], settings);
   for (const [id, any] of [["add-type", "the usual"], ["pick-type", "all"]]) {
     part(id, [info], () => [new Option(any, ""), ...info.types.map((name) => new Option(name, name))]);
   }
+  if ($("wish").value !== state.wish) $("wish").value = state.wish;
   $("empty").hidden = outfit.length > 0;
   $("clear").hidden = $("complete").hidden = $("add-type").parentElement.hidden = !outfit.length;
   $("similar").hidden = outfit.length < 2;
   $("clear-cart").hidden = !cart.length;
   $("best").disabled = cart.length < 2;
   $("erase").hidden = !wardrobe.length;
+  $("remembered").hidden = !state.isRemembered;
+  $("forgotten").hidden = state.isRemembered;
   $("caveat").textContent = info.caveat;
 }
 
 export function draw() {
   const { info, needsKey, replies, idea } = state;
+  const asksNow = needsKey && $("key-form").hidden;
   $("key-form").hidden = !needsKey;
+  if (asksNow) $("key").focus();
   $("app").hidden = !info || needsKey;
-  part("problem", [state.problem], problem);
-  part("status", [replies.verdict, replies.offers, state.progress, state.history], status);
+  part("problem", [state.problem, state.progress, state.wardrobe, info], problem);
+  drawStatus();
   if (!info) return;
   drawChoices();
   drawShop();
