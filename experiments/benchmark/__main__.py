@@ -7,6 +7,7 @@ that process's, read from Linux's counters.
 """
 
 import json
+import re
 import sys
 import tempfile
 import time
@@ -97,7 +98,7 @@ class Bench:
     def twice(self, label: str, cold: list[Any], warm: list[Any], check: bool = True) -> Row:
         _, first, peak = self.program(*cold, check=check)
         output, second, _ = self.program(*warm, check=check)
-        note = output.partition("On validation: ")[2].strip()
+        note = ", ".join(map(" ".join, re.findall(r"^(auc|fitb) +(\S+)", output, re.MULTILINE)))
         return [label, f"{first:.1f} s", f"{second:.1f} s", note, peak]
 
     def training(self, label: str, name: str, *settings: str) -> Row:

@@ -21,7 +21,7 @@ def load_test(
     address: str, server: psutil.Process, outfits: list[list[str]], photo: bytes, requests: int
 ) -> None:
     """One client's latency, then 16 clients at once, a tenth of whose requests are bad uploads."""
-    pool = urllib3.PoolManager(maxsize=16)
+    pool, idle = urllib3.PoolManager(maxsize=16), server.memory_info().rss
 
     def post(
         use: str, outfit: list[str], data: bytes = b"", wear: bool = True
@@ -47,7 +47,7 @@ def load_test(
         12,
     )
     _large_wardrobe(pool, address, worn(0), photo)
-    _large_requests(pool, address, server, photo)
+    _large_requests(pool, address, server, photo, idle)
     kinds = [("score", b""), ("diagnose", b"")] * 7 + [("recommend", b"")] * 3
     kinds += [("score", photo), ("score", photo[:700]), ("diagnose", b"junk")]
     jobs = [(use, worn(n), data) for n in range(5) for use, data in kinds]
@@ -92,12 +92,12 @@ def _large_wardrobe(
 
 
 def _large_requests(
-    pool: urllib3.PoolManager, address: str, server: psutil.Process, photo: bytes
+    pool: urllib3.PoolManager, address: str, server: psutil.Process, photo: bytes, idle: int
 ) -> None:
     """Eight at once, each near the limit: three photos with 24 MB of padding."""
     padded = base64.b64encode(photo + bytes(24_000_000)).decode()
     body = json.dumps({"uploads": [{"item_id": name, "photo": padded} for name in "abc"]}).encode()
-    headers, idle = {"content-type": "application/json"}, server.memory_info().rss
+    headers = {"content-type": "application/json"}
     with ThreadPoolExecutor(8) as clients:
         url, peak = f"{address}/api/describe", idle
         replies = [clients.submit(pool.request, "POST", url, body, None, headers) for _ in range(8)]

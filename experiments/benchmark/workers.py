@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 
 from data_builders import images
+from data_builders.images import digest
 from experiments.benchmark.load import load_test
 from experiments.benchmark.timing import latency, profile, row, seconds
 from neural_stylist_jax.data import encoding
@@ -118,7 +119,7 @@ def _grown(shop: Path, run: str, count: int) -> tuple[Stylist, Catalog]:
     for x in items.embedded.embeddings.values():
         x += 0.02 * rng.standard_normal(x.shape, np.float32)
     entries = [
-        entry._replace(id=str(n), digest=f"{entry.digest}{n}")
+        entry._replace(id=str(n), digest=digest(str(n).encode()))
         for n, entry in enumerate(items.entries)
     ]
     return stylist, dataclasses.replace(items, entries=entries)

@@ -97,17 +97,25 @@ def make_app(
     api = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer())] if api_key else [])
     catalog = catalog.public(show)
     answerer, samples = Answerer(stylist, catalog), examples(stylist, catalog)
-    _add_browsing(api, answerer, Shop(stylist.run, catalog, list(map(column_name, show))), samples)
+    worker = admission.Worker()  # One request at a time has the device, or a decoded photo.
+    _add_browsing(
+        api, worker, answerer, Shop(stylist.run, catalog, list(map(column_name, show))), samples
+    )
     # That file is open to all, so it shows no ids where they need a key.
-    _add_styling(api, answerer, {} if api_key else samples)
+    _add_styling(api, worker, answerer, {} if api_key else samples)
     app.include_router(api)
     app.mount("/", StaticFiles(directory=_PAGE, html=True))
     return app
 
 
-def _add_browsing(api: APIRouter, answerer: Answerer, shop: Shop, samples: dict[str, Any]) -> None:
+def _add_browsing(
+    api: APIRouter,
+    worker: admission.Worker,
+    answerer: Answerer,
+    shop: Shop,
+    samples: dict[str, Any],
+) -> None:
     stylist, catalog = answerer.stylist, shop.catalog
-    darkroom = admission.Worker()  # So that one large photo at a time is decoded.
 
     @api.get("/info")
     async def info() -> schemas.Info:
@@ -148,14 +156,14 @@ def _add_browsing(api: APIRouter, answerer: Answerer, shop: Shop, samples: dict[
     @api.get("/photo", response_class=Response)
     async def photo(item_id: str, stock: str = "") -> Response:
         """A catalogue item's photo, as a small JPEG. With `info`'s `stock`, browsers keep it."""
-        jpeg = await darkroom(shop.thumbnail, catalog.find(item_id))
+        jpeg = await worker(shop.thumbnail, catalog.find(item_id))
         seconds = 365 * 86_400 if stock == shop.version else 60
         return Response(jpeg, 200, {"cache-control": f"private, max-age={seconds}"}, "image/jpeg")
 
 
-def _add_styling(api: APIRouter, answerer: Answerer, samples: dict[str, Any]) -> None:
-    worker = admission.Worker()  # One request at a time has the device, and a decoded photo.
-
+def _add_styling(
+    api: APIRouter, worker: admission.Worker, answerer: Answerer, samples: dict[str, Any]
+) -> None:
     def add(name: str, work: Callable[[Any], Any], takes: Any, gives: Any, text: Any) -> None:
         async def endpoint(request: takes, response: Response) -> Any:
             reply = await worker(work, request)

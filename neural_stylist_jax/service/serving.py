@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 import uvicorn
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from data_builders import images
 from data_builders.errors import InputError
@@ -36,6 +36,8 @@ def serve(
         raise InputError("no item is on offer")
     local = is_loopback(host)
     app = make_app(stylist, catalog, api_key=api_key, local=local, show=show, origins=origins)
+    # Blocks this large go back to the system when freed. Those of 16 MB stay with their thread.
+    Image.core.set_block_size(64 << 20)
     listener = _listen(host, port)
     _warm_up(stylist, catalog)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -10,10 +10,12 @@ from neural_stylist_jax.stylist.candidates import Gap, Need, Slot, Stock
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.results import Offer, Offers
-from neural_stylist_jax.stylist.search import Search
+from neural_stylist_jax.stylist.search import Effort, Search
 from neural_stylist_jax.stylist.variety import MARGIN, Found, varied
 
 __all__ = ["NoOffer", "Offerer", "Way"]
+
+_FOR_OWNED = Effort(width=4, trials=64)  # It searches once for each slot, and for one offer.
 
 Way = Sequence[Need]  # The items to add, for one shape of outfit.
 
@@ -45,7 +47,8 @@ class Offerer(NamedTuple):
         viable = [attempt for attempt in viable if len(attempt.gaps) == fewest]
         offers = self._picked(worn, viable, count)
         if count > 1 and not any(_adds_owned(worn, offer) for offer in offers):
-            with_owned = self._picked(worn, self._with_one_owned(viable), 1)
+            narrow = self._replace(search=self.search._replace(effort=_FOR_OWNED))
+            with_owned = narrow._picked(worn, self._with_one_owned(viable), 1)
             offers = [*offers[: count - len(with_owned)], *with_owned]
         best_first = sorted(offers, key=lambda offer: -offer["score"])
         return Offers(best_first, why="" if offers else "too few different items are on offer")
