@@ -1,7 +1,9 @@
 """Offers against brute force, on small seeded catalogues."""
 
 import dataclasses
+import gc
 import itertools
+import weakref
 
 import numpy as np
 import pytest
@@ -130,6 +132,22 @@ def test_shop_and_wardrobe_include_the_best_offer_with_an_owned_item(stylist, it
     offers = stylist.complete(tops[:1], dataclasses.replace(few, entries=entries, _shelves={}))
     assert offers[0]["score"] == approx(results[0]["score"], abs=1e-5)
     assert set(ids(offers[-1])) == set(ids(next(x for x in results if worst_bag in ids(x))))
+
+
+def test_a_catalogue_that_was_searched_joins_another_as_a_fresh_one_does(stylist, items):
+    shop, more = items.subset(range(0, len(items), 2)), items.subset(range(1, len(items), 2))
+    stylist.complete([], shop)
+    gc.disable()
+    try:
+        joined = shop + more
+        assert list(map(ids, stylist.complete([], joined))) == list(
+            map(ids, stylist.complete([], items))
+        )
+        gone = weakref.ref(joined)
+        del joined
+        assert gone() is None  # A service makes one a request, and cannot wait for the collector.
+    finally:
+        gc.enable()
 
 
 def test_an_outfit_from_nothing_keeps_to_one_group(stylist, items):

@@ -39,10 +39,19 @@ class Catalog(Clothes):
         return cls(*parts, offered, left_out or {}, looks=clothes.looks, gists=clothes.gists)
 
     def __add__(self, other: "Catalog") -> "Catalog":
-        kept = [n for n, entry in enumerate(self.entries) if clean(entry.id) not in other.number]
-        offered = np.concatenate([self.offered[kept], other.offered])
-        left_out = {**self.left_out, **other.left_out}
-        return Catalog.of(self.take(kept).joined(other), offered, left_out)
+        if replaced := {self.number[name] for name in other.number if name in self.number}:
+            return self.subset(n for n in range(len(self)) if n not in replaced) + other
+        offered = np.concatenate([self.offered, other.offered])
+        both = Catalog.of(self.joined(other), offered, {**self.left_out, **other.left_out})
+        # A service adds a wardrobe to a large shop on every request, so the shop's index is kept.
+        vars(both).update(
+            number=self.number | {name: len(self) + n for name, n in other.number.items()},
+            photo_keys=np.concatenate([self.photo_keys, other.photo_keys]),
+            owned=np.concatenate([self.owned, other.owned]),
+            groups=self.groups | other.groups,
+        )
+        both._shelves.update({kind: Shelf(both, kind, x) for kind, x in self._shelves.items()})
+        return both
 
     def subset(self, numbers: Iterable[int]) -> "Catalog":
         index = np.fromiter(numbers, int)

@@ -85,7 +85,7 @@ class Search(NamedTuple):
                 self.scorer.affinities(items, rows, block, slot.need.kind, self.aspect)
                 for block in slot.shelf.blocks
             ]
-            affinity = np.concatenate(blocks, 1)[:, slot.positions]
+            affinity = np.concatenate(blocks, 1)[:, slot.shelf.rows[slot.positions]]
             positions = slot.positions[np.sort(np.argpartition(-affinity, keep)[:, :keep])]
         grown = rests.repeat(positions.shape[1], 0)
         grown[:, column] = slot.shelf.numbers[positions.ravel()]
