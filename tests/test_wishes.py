@@ -1,5 +1,7 @@
 """Wishes in words: how they are read, and what they get with a text tower and without."""
 
+import dataclasses
+
 import pytest
 from conftest import HUES, ids
 from fastapi.testclient import TestClient
@@ -130,6 +132,15 @@ def test_an_occasion_chooses_the_garments(seeing):
             ["red-top-casual.png"], items, wish=wish, types=["shoes"], count=1
         )
         assert style in ids(offer)[1]
+
+
+def test_without_the_towers_files_only_an_occasion_is_refused(seeing, tmp_path):
+    stylist, items = seeing
+    moved = Stylist(dataclasses.replace(stylist.run, local_weights=str(tmp_path)))
+    assert moved.complete([], items, wish="red shoes")
+    with pytest.raises(InputError, match="--weights") as refusal:
+        moved.complete([], items, wish="a picnic")
+    assert str(tmp_path) not in str(refusal.value)
 
 
 def test_swap_and_recommend_grant_a_wish_and_keep_locks(seeing):

@@ -1,5 +1,6 @@
 """The run folder: `run.json` says what was trained on what, and `model/` holds the result."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable
@@ -144,9 +145,13 @@ class Run:
         source = self.local_weights or str(
             config.weights if self.backbone else self.manifest.weights
         )
-        if not (encoder := TextEncoder.find(source, config.precision)):
-            raise InputError(f"this wish needs the text tower and the tokenizer of {source}")
-        return encoder
+        with contextlib.suppress(InputError):  # Its message has a path, which a visitor would see.
+            if encoder := TextEncoder.find(source, config.precision):
+                return encoder
+        raise InputError(
+            "this wish needs SigLIP's text tower and its tokenizer, spiece.model, which cannot be"
+            " had. Name a folder that has both with --weights."
+        )
 
     @functools.cached_property
     def familiarity(self) -> Familiarity | None:
