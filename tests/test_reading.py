@@ -143,7 +143,9 @@ def test_unreadable_photos_are_all_listed_or_left_out_and_counted(cli, run, pair
 def test_serve_leaves_out_a_missing_photo(cli, run, pair, tmp_path, monkeypatch):
     rows, served = [("a", pair[0], "top"), ("b", "gone.png", "bag")], []
     write_csv(tmp_path / "items.csv", [("item_id", "image", "type"), *rows])
-    monkeypatch.setattr("neural_stylist_jax.service.app.serve", lambda _, x, *__: served.append(x))
+    monkeypatch.setattr(
+        "neural_stylist_jax.service.serving.serve", lambda _, x, *__: served.append(x)
+    )
     cli("serve", f"--workdir={run}", f"--items={tmp_path / 'items.csv'}", "--skip_missing")
     assert list(served[0].number) == ["a"]
 

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,9 +27,30 @@ from neural_stylist_jax.stylist.sealing import Sealer
 
 
 @pytest.fixture(scope="module")
-def client(stylist, items):
-    with running(make_app(stylist, items)) as client:
+def app(stylist, items):
+    return make_app(stylist, items)
+
+
+@pytest.fixture(scope="module")
+def client(app):
+    with running(app) as client:
         yield client
+
+
+@pytest.fixture
+def until(app, client):
+    """Waits for the server to hold so many `waiting` requests, or `buffered` bytes."""
+    gate = app.middleware_stack
+    while not isinstance(gate, admission.Admission):
+        gate = gate.app
+
+    def wait(**wanted):
+        deadline = time.monotonic() + 30
+        while any(getattr(gate, name) != value for name, value in wanted.items()):
+            assert time.monotonic() < deadline, vars(gate)
+            time.sleep(0.005)
+
+    return wait
 
 
 @pytest.fixture
@@ -327,7 +349,7 @@ def test_stalled_uploads_lock_nobody_out_and_are_told_the_limit(client, monkeypa
             assert b" 408 " in text and b"120 seconds, with no pause over 2" in text
 
 
-def test_an_abandoned_request_is_not_run(client, stylist, monkeypatch):
+def test_an_abandoned_request_is_not_run(client, until, stylist, monkeypatch):
     begun, release, calls, score = threading.Event(), threading.Event(), [], stylist.score
 
     def slow(*arguments, **options):
@@ -341,16 +363,16 @@ def test_an_abandoned_request_is_not_run(client, stylist, monkeypatch):
         begun.wait(60)
         for _ in range(5):
             with opened(client, len(body), body):
-                client.get("/health")
-        client.get("/health")
+                until(waiting=2)
+            until(waiting=1)
         release.set()
         assert b" 200 " in first.recv(99)
     assert client.post("/api/score", json=json.loads(body)).status_code == 200
     assert len(calls) == 2
 
 
-def test_waiting_bodies_are_bounded_and_large_ones_take_turns(client, monkeypatch):
-    limits = {"_SMALL": 100, "_LARGE": 2000, "_BUFFERED": 7000, "_VALUES": 50, "STALL_SECONDS": 1}
+def test_waiting_bodies_are_bounded_and_large_ones_take_turns(client, until, monkeypatch):
+    limits = {"_SMALL": 100, "_LARGE": 2000, "_BUFFERED": 7000, "_VALUES": 50, "STALL_SECONDS": 3}
     for name, value in limits.items():
         monkeypatch.setattr(admission, name, value)
     body = json.dumps({"outfit": ["top-0", "bag-60"]})
@@ -363,10 +385,11 @@ def test_waiting_bodies_are_bounded_and_large_ones_take_turns(client, monkeypatc
     with contextlib.ExitStack() as connections:
         for _ in range(4):
             connections.enter_context(opened(client, 1800, bytes(1750)))
-        client.get("/health")
+        until(buffered=7000)
         assert "waiting bytes" in post(body.ljust(200)).text and post(body).status_code == 200
+    until(buffered=0)
     with opened(client, 3000, bytes(2500)) as stalled:
-        client.get("/health")
+        until(buffered=2500)
         assert post(body.ljust(3000)).status_code == 200
         stalled.setblocking(False)
         assert b" 408 " in stalled.recv(99)  # Its turn had ended before the other's began.
