@@ -130,7 +130,6 @@ def _add_browsing(
             "filters": shop.filters,
             "encoding": answerer.sealer.name,
             "stock": shop.version,
-            "owned": int(catalog.owned.sum()),
             "limits": {
                 "outfit": MAX_ITEMS,
                 "uploads": schemas.MAX_UPLOADS,

@@ -138,7 +138,7 @@ class Info(TypedDict):
     """`usual` is the commonest shape of outfit, and `levels` are the grades.
 
     What was encoded under another `encoding` must be encoded again. `stock` changes with the
-    catalogue's photos. `owned` counts the items that the operator gave as a wardrobe.
+    catalogue's photos.
     """
 
     types: list[str]
@@ -150,5 +150,4 @@ class Info(TypedDict):
     filters: dict[str, list[str]]
     encoding: str
     stock: str
-    owned: int
     limits: dict[str, int]

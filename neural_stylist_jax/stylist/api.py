@@ -261,7 +261,7 @@ class Stylist:
         else:
             return self.complete([], items, count=count, locked=locked, aspect=aspect)
         mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
-        own = Catalog.of(dataclasses.replace(held.take(range(len(held))), entries=mixed))
+        own = Catalog.of(dataclasses.replace(held, entries=mixed))
         return self._advisor(own, aspect, count).among(own.take(_slots(held, locked)))
 
     def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:

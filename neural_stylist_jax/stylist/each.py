@@ -10,12 +10,11 @@ from neural_stylist_jax.stylist.advising import Advisor
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.results import Offer, Offers
-from neural_stylist_jax.stylist.search import Effort
+from neural_stylist_jax.stylist.search import NARROW
 from neural_stylist_jax.stylist.variety import MARGIN
 
 __all__ = ["each_look"]
 
-_EFFORT = Effort(exact=256, width=4, trials=64)
 _FOR_SHAPE = 0.03  # Of score: the most that a look gives up for its drawn shape.
 _SLACK = 1.5  # Times an even share of the looks, which the items of a scarce type may each be in.
 _RUNNERS_UP = 6
@@ -44,7 +43,7 @@ def each_look(
     made, avoided = set(map(frozenset, done.values())), set(map(frozenset, avoid))
 
     for worn in (catalog.take([lead]) for lead in leads):
-        search = advisor.search._replace(catalog=catalog.offering(spare > 0), effort=_EFFORT)
+        search = advisor.search._replace(catalog=catalog.offering(spare > 0), effort=NARROW)
         offers = _new_look(advisor._replace(search=search), worn, types, made, avoided)
         if offers:
             made.add(_items(offers[0]))

@@ -10,12 +10,12 @@ from neural_stylist_jax.stylist.candidates import Gap, Need, Slot, Stock
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.results import Offer, Offers
-from neural_stylist_jax.stylist.search import Effort, Search
+from neural_stylist_jax.stylist.search import NARROW, Effort, Search
 from neural_stylist_jax.stylist.variety import MARGIN, Found, varied
 
 __all__ = ["NoOffer", "Offerer", "Way"]
 
-_FOR_OWNED = Effort(width=4, trials=64)  # It searches once for each slot, and for one offer.
+_FOR_OWNED = NARROW._replace(exact=Effort().exact)  # A small space is still searched whole.
 
 Way = Sequence[Need]  # The items to add, for one shape of outfit.
 

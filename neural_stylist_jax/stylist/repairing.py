@@ -12,12 +12,11 @@ from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.offering import NoOffer
 from neural_stylist_jax.stylist.results import Repair, Score, Stop, Substitution
-from neural_stylist_jax.stylist.search import Effort, Search
+from neural_stylist_jax.stylist.search import NARROW, Search
 
 __all__ = ["Repairer"]
 
 _TRIED = 10  # Sets of slots of each size.
-_FOR_SEVERAL = Effort(exact=256, width=4, trials=64)  # Narrow, since there are so many sets.
 _VISIBLE = 0.01  # Of score. A swap that gains less is not worth making, unless it ends the repair.
 
 
@@ -77,7 +76,7 @@ class Repairer(NamedTuple):
         for chosen in itertools.islice(sets, _TRIED) if size > len(forced) else [()]:
             slots = (*forced, *chosen)
             kept = worn.take(n for n in range(len(worn)) if n not in slots)
-            search = self.search if size == 1 else self.search._replace(effort=_FOR_SEVERAL)
+            search = self.search if size == 1 else self.search._replace(effort=NARROW)
             found = search.fill(kept, [open_slots[n] for n in slots])
             if len(found.odds):
                 score = float(calibration.score(found.chances[0]))

@@ -18,7 +18,7 @@ from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes
 from neural_stylist_jax.stylist.variety import Found, varied
 
-__all__ = ["Effort", "Search"]
+__all__ = ["NARROW", "Effort", "Search"]
 
 
 class Effort(NamedTuple):
@@ -30,6 +30,9 @@ class Effort(NamedTuple):
     def for_offers(cls, count: int) -> "Effort":
         width = max(cls().width, 4 * count)
         return cls(width=width, trials=width * max(16, 2 * count))
+
+
+NARROW = Effort(exact=256, width=4, trials=64)  # For one of many searches, each for one outfit.
 
 
 class Search(NamedTuple):
