@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-tables lint
 
 demo: .venv/.serve
 	$(BIN)/neural-stylist demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-tables: .venv/.dev
+	$(BIN)/pytest -n 2 -m slow tests/test_papers.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

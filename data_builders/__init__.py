@@ -16,6 +16,7 @@ BUILDERS: dict[str, Any] = {
     "catalog": "data_builders.catalog:CatalogBuilder",
     "evaluation3": "data_builders.evaluation3:Evaluation3",
     "pog": "data_builders.pog:Pog",
+    "pog_five": "data_builders.pog:PogFive",
     "polyvore_outfits": "data_builders.polyvore_outfits:PolyvoreOutfits",
     "polyvore_t": "data_builders.polyvore_t:PolyvoreT",
     "sketches": "data_builders.sketches:Sketches",

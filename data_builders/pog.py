@@ -3,14 +3,16 @@
 import itertools
 import random
 from collections.abc import Iterator
+from typing import ClassVar
 
 from data_builders import images
 from data_builders.builder import OutfitBuilder, from_files
 from data_builders.fetching import fetch
 from data_builders.paths import local_path
 from data_builders.records import Item, LeftOut, Outfit, Release
+from data_builders.splitting import in_proportion
 
-__all__ = ["Pog"]
+__all__ = ["Pog", "PogFive"]
 
 _FIRST, _MIN_ITEMS = 37_555, 4
 _SPLITS = {"train": 7_093, "validation": 2_026, "test": 1_014, "test2": 8_828}
@@ -30,6 +32,7 @@ class Pog(OutfitBuilder):
     )
     LAYOUT = "  outfit_data.txt\n  item_data.txt"
     OPTIONS = ("photos", "fetch")
+    SLOTS: ClassVar[int | None] = None  # An outfit is cut to its first so many items.
 
     def _lines(self, name: str, fields: int) -> Iterator[list[str]]:
         """Titles hold bare commas and stray bytes, so this is no job for a CSV parser."""
@@ -42,17 +45,14 @@ class Pog(OutfitBuilder):
     def _outfits(self) -> tuple[list[Outfit], list[LeftOut]]:
         outfits, left_out = [], []
         for name, worn in itertools.islice(self._lines("outfit_data.txt", 2), _FIRST):
-            items = tuple(dict.fromkeys(filter(None, worn.split(";"))))
+            items = tuple(dict.fromkeys(filter(None, worn.split(";"))))[: self.SLOTS]
             if len(items) >= _MIN_ITEMS:
                 outfits.append(Outfit(name, items))
             else:
                 left_out.append(LeftOut("outfit", name, f"under {_MIN_ITEMS} items"))
         distinct = list(dict.fromkeys(frozenset(outfit.items) for outfit in outfits))
         random.Random(0).shuffle(distinct)
-        pattern = [split for split, count in _SPLITS.items() for _ in range(count)]
-        splits = {
-            worn: pattern[n * len(pattern) // len(distinct)] for n, worn in enumerate(distinct)
-        }
+        splits = in_proportion(distinct, _SPLITS)
         return [o._replace(split=splits[frozenset(o.items)]) for o in outfits], left_out
 
     def read(self) -> Release:
@@ -72,3 +72,9 @@ class Pog(OutfitBuilder):
         else:
             paths, failed = fetch(urls, self.root / "downloads" / "pog")
         return Release(items, outfits, from_files(paths, causes=failed), left_out=left_out)
+
+
+class PogFive(Pog):
+    """The same, cut to five items as in the paper. It does not say how, so the first five stay."""
+
+    SLOTS = 5

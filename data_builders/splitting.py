@@ -1,16 +1,26 @@
-"""Splits 7:2:1 so that no photo is in two splits, and loses few outfits in doing so."""
+"""Splits outfits: in given proportions, or so that no photo is in two splits."""
 
 import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from data_builders.records import LeftOut, Release
 
-__all__ = ["disjoint"]
+__all__ = ["disjoint", "in_proportion"]
+
+T = TypeVar("T")
 
 _HELD_OUT = {"test": 1 / 9, "validation": 2 / 7}  # Each against the outfits that remain.
 _ROUNDS = 1000  # A round takes one such part of all outfits.
+
+
+def in_proportion(shuffled: Sequence[T], counts: Mapping[str, int]) -> dict[T, str]:
+    """The split of each. Each split gets exactly its count, if there are so many in all."""
+    pattern = [split for split, count in counts.items() for _ in range(count)]
+    return {key: pattern[n * len(pattern) // len(shuffled)] for n, key in enumerate(shuffled)}
 
 
 def _hold_out(worn: sparse.csr_array, free: np.ndarray, ratio: float) -> np.ndarray:
@@ -28,7 +38,7 @@ def _hold_out(worn: sparse.csr_array, free: np.ndarray, ratio: float) -> np.ndar
 
 
 def disjoint(release: Release) -> Release:
-    """Replaces the release's splits. Its fixed questions belong to those, and are left out."""
+    """Splits anew, 7:2:1, losing few outfits. Fixed questions are of the old splits, so they go."""
     photo = {item.id: item.photo for item in release.items}
     pairs = [(n, photo[item]) for n, outfit in enumerate(release.outfits) for item in outfit.items]
     if not pairs:

@@ -76,13 +76,15 @@ def read_table(
     *,
     aliases: Aliases = (),
     filled: Sequence[str] | None = None,
+    sheet: str = "",
 ) -> list[Row]:
     """The rows below the header, which is the first row that has the `required` columns.
 
     `aliases` are (theirs, ours) pairs of names; of those that apply, the last wins. The `filled`
-    columns, by default the required ones, may have no empty cell.
+    columns, by default the required ones, may have no empty cell. If a workbook has a sheet named
+    `sheet`, its others are passed over.
     """
-    table = _find_table(path, required, aliases)
+    table = _find_table(path, required, aliases, sheet)
     rows = list(_rows(path, table))
     if not rows:
         raise InputError(f"{path}: no rows below the header")
@@ -108,10 +110,12 @@ def _explained(error: str) -> str:
     return f"{error}, a formula's error"
 
 
-def _find_table(path: Path, required: Sequence[str], aliases: Aliases) -> _Table:
+def _find_table(path: Path, required: Sequence[str], aliases: Aliases, sheet: str) -> _Table:
     is_workbook = path.suffix.lower() in sheets.WORKBOOKS
     if is_workbook:
         readings = sheets.of_workbook(path)
+        named = {name: x for name, x in readings.items() if column_name(name) == column_name(sheet)}
+        readings = named or readings
     else:
         text = read_text(path)
         readings = {delimiter: sheets.of_text(path, text, delimiter) for delimiter in ",;\t"}

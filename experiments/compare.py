@@ -1,85 +1,75 @@
-"""The papers' comparison tables on any data set, with the published figures apart.
+"""A table of the papers', each row with its own recipe, and the published figures apart.
 
-python -m experiments.compare --table=models --seeds=3 -- --dataset=polyvore_t --source=DIR
+python -m experiments.compare --table=sat1 -- --source=DIR
+python -m experiments.compare --table=models -- --source=CATALOGUE
+
+The first is a published table, on its own data, with the papers' recipes. The second compares
+models on any data, with ours. `tables.py` lists them all.
 """
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from absl import flags
 
-from data_builders.errors import unknown
-from experiments import runner
+from experiments import runner, tables
+from experiments.setups import TABLE, Setup, setups
+from experiments.tables import COLUMNS, TABLES
 
-_BASELINES = "pooling", "self_attention", "bilstm", "type_aware", "sce", "csa", "ocm_cf", "mcn"
-ROWS = {name: [f"--model={name}"] for name in (*_BASELINES, "sat", "mlcc", "stylist")}
-ROWS |= {f"{name}-satl": [*ROWS[name], "--satl"] for name in ("type_aware", "sce", "csa")}
-ROWS |= {
-    f"mlcc-{p}": [*ROWS["mlcc"], f"--option=predictor:{p}"] for p in ("concat", "1fc", "2fc", "cp")
-}
-ROWS["sat-nosatl"] = [*ROWS["sat"], "--nosatl"]
-ROWS["mlcc-noc"] = [*ROWS["mlcc"], "--option=color:false"]
-_TABLES = {
-    "models": [*_BASELINES, "sat", "mlcc", "stylist"],  # Neural Stylist's Tables 3-5, SAT's 1.
-    "satl": [
-        "sat-nosatl",
-        "sat",
-        "type_aware",
-        "type_aware-satl",
-        "sce",
-        "sce-satl",
-        "csa",
-        "csa-satl",
-    ],
-    "ablations": [name for name in ROWS if name.startswith("mlcc")],  # Neural Stylist's Table 7.
-}
-_COLUMNS = {
-    "auc": "AUC",
-    "accuracy": "Accuracy",
-    "binary_auc": "Binary AUC",
-    "binary_accuracy": "Binary accuracy",
-    "fitb": "FITB",
-    "fitb_unseen": "Unseen",
-    "culprit": "Culprit",
-} | {f"recall@{k}": f"R@{k}" for k in (10, 30, 50)}
-
-_TABLE = flags.DEFINE_enum("table", "models", list(_TABLES), "Which table.")
 _ONLY = flags.DEFINE_list("rows", [], "Rows to run in place of a table's.")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "Seeds a row.", lower_bound=1)
-_RETRIEVAL = flags.DEFINE_bool("retrieval", False, "Add recall; for models with a pair space.")
+_RETRIEVAL = flags.DEFINE_bool("retrieval", False, "Add recall; for models that retrieve.")
 
 
-def main(shared: list[str]) -> None:
-    names, seeds = _ONLY.value or _TABLES[_TABLE.value], range(_SEEDS.value)
-    for name in set(names) - set(ROWS):
-        raise unknown("row", name, ROWS)
+def _measured(setup: Setup, names: Sequence[str], split: str) -> None:
+    seeds = range(_SEEDS.value)
     jobs = {
-        f"{name}.{seed}": [*shared, *ROWS[name], f"--seed={seed}"]
+        setup.name(f"{name}.{seed}"): [*setup.flags(name), f"--seed={seed}"]
         for name in names
         for seed in seeds
     }
-    results = runner.run_jobs(jobs, ["--retrieval"] * _RETRIEVAL.value)
+    results = runner.run_jobs(jobs, ["--retrieval"] * _RETRIEVAL.value, split)
     first = next(iter(results.values()))
-    columns = {key: title for key, title in _COLUMNS.items() if first.get(key) is not None}
-    rows = [["chance", *(runner.spread([first["details"][key]["chance"]]) for key in columns), ""]]
+    columns = {key: title for key, title in COLUMNS.items() if first.get(key) is not None}
+    chances = (runner.spread([first["details"][key]["chance"]]) for key in columns)
+    rows = [["chance", *chances, "", ""]]
     for name in names:
-        runs = [results[f"{name}.{seed}"] for seed in seeds]
+        runs = [results[setup.name(f"{name}.{seed}")] for seed in seeds]
+        figures = (runner.spread([run.get(key) for run in runs]) for key in columns)
         seconds = f"{np.mean([run['seconds'] for run in runs]):.0f}"
-        rows.append(
-            [name, *(runner.spread([run[key] for run in runs]) for key in columns), seconds]
-        )
-    runner.table([f"Measured, {first['split']}", *columns.values(), "Training, s"], rows)
+        rows.append([name, *figures, seconds, setup.recipe(name).name])
+    print(f"{TABLES[TABLE.value].title}, {setup.description}\n")
+    runner.table([f"Measured, {split}", *columns.values(), "Training, s", "Recipe"], rows)
     if _RETRIEVAL.value:
         print(f"Pools hold {first['mean_pool']:,.0f} items on average.\n")
 
-    dataset = first["dataset"].removesuffix("/paper").removesuffix("/release")
-    if dataset == "polyvore_outfits":
-        dataset += "/nondisjoint"
+
+def _published(setup: Setup, names: Sequence[str], split: str) -> None:
     with Path(__file__).with_name("published.csv").open() as file:
-        header, *figures = csv.reader(file)
-    if published := [row[1:] for row in figures if row[0] == dataset and row[1] in names]:
-        runner.table(["Published", *header[2:]], published)
+        wanted = tables.family(setup.dataset), split
+        found = {
+            x["model"]: x for x in csv.DictReader(file) if (x["dataset"], x["split"]) == wanted
+        }
+    rows = [found[name] for name in names if name in found]
+    columns = {key: title for key, title in COLUMNS.items() if any(x.get(key) for x in rows)}
+    if rows:
+        heading = "Published" if setup.paper_data else "Published, with other recipes"
+        cells = ([row[key] for key in ("model", *columns, "source")] for row in rows)
+        runner.table([heading, *columns.values(), "Source"], cells)
+
+
+def main(shared: list[str]) -> None:
+    table = TABLES[TABLE.value]
+    rows = _ONLY.value or table.rows
+    for setup in setups(shared, rows):
+        names = setup.distinct(rows)
+        is_own_data = tables.family(setup.dataset) in map(tables.family, table.datasets)
+        as_published = is_own_data and not flags.FLAGS["split"].present
+        for split in table.splits if as_published else [runner.SPLIT.value]:
+            _measured(setup, names, split)
+            _published(setup, names, split)
 
 
 if __name__ == "__main__":

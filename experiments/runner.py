@@ -25,8 +25,10 @@ from neural_stylist_jax.runs.config import Places
 __all__ = [
     "OUT",
     "SPLIT",
+    "TUNED",
     "Result",
     "launch",
+    "parsed",
     "places",
     "run_jobs",
     "spread",
@@ -38,20 +40,20 @@ __all__ = [
 OUT = flags.DEFINE_string("out", "runs", "Where runs and results go. Finished ones are reused.")
 SPLIT = flags.DEFINE_string("split", "test", "The split to report.")
 _GPUS = flags.DEFINE_list("gpus", [], "Run one job at a time on each of these GPUs.")
-_TUNED = flags.DEFINE_bool("tuned", False, "Use the settings that `tune` chose in this --out.")
+TUNED = flags.DEFINE_bool("tuned", False, "Use the settings that `tune` chose in this --out.")
 
 Result = dict[str, Any]
 Jobs = Mapping[str, Sequence[str]]  # Training flags, by the run's name.
 
 
-def _parsed(arguments: Sequence[str]) -> flags.FlagValues:
+def parsed(arguments: Sequence[str]) -> flags.FlagValues:
     values = cli_flags.define()
     cli_flags.parse(values, arguments)
     return values
 
 
 def places(arguments: Sequence[str]) -> Places:
-    return cli_flags.places(_parsed(arguments))
+    return cli_flags.places(parsed(arguments))
 
 
 def tuned_flagfile(model: str) -> Path:
@@ -68,8 +70,8 @@ def _call(folder: Path, environment: dict[str, str], *words: str) -> Result:
 
 def _train(name: str, arguments: Sequence[str], environment: dict[str, str]) -> Result:
     folder = Path(OUT.value) / name
-    if _TUNED.value:
-        flagfile = tuned_flagfile(_parsed(arguments).model)
+    if TUNED.value:
+        flagfile = tuned_flagfile(parsed(arguments).model)
         if not flagfile.exists():
             raise InputError(f"--tuned needs {flagfile}: run experiments.tune with this --out")
         folder, arguments = flagfile.parent / name, [f"--flagfile={flagfile}", *arguments]
@@ -82,14 +84,18 @@ def _train(name: str, arguments: Sequence[str], environment: dict[str, str]) -> 
 
 
 def _train_and_evaluate(
-    evaluation: Sequence[str], name: str, arguments: Sequence[str], environment: dict[str, str]
+    evaluation: Sequence[str],
+    split: str,
+    name: str,
+    arguments: Sequence[str],
+    environment: dict[str, str],
 ) -> Result:
     trained = _train(name, arguments, environment)
-    values = _parsed(arguments)
-    stem = trained["workdir"] / "".join([SPLIT.value, *evaluation]).replace("--", "-")
+    values = parsed(arguments)
+    stem = trained["workdir"] / "".join([split, *evaluation]).replace("--", "-")
     scores, answers = Path(f"{stem}.json"), Path(f"{stem}.jsonl")
     if not scores.exists():
-        words = ["evaluate", f"--split={SPLIT.value}", f"--predictions={answers}", *evaluation]
+        words = ["evaluate", f"--split={split}", f"--predictions={answers}", *evaluation]
         words += [f"--{flag}={values[flag].value}" for flag in ("data_dir", "cache_dir")]
         words += [f"--plugin={plugin}" for plugin in values.plugin]
         scores.write_text(json.dumps(_call(trained["workdir"], environment, *words)))
@@ -119,9 +125,10 @@ def train_jobs(jobs: Jobs) -> dict[str, Result]:
     return _on_free_devices(_train, jobs)
 
 
-def run_jobs(jobs: Jobs, evaluation: Sequence[str] = ()) -> dict[str, Result]:
-    """Trains each job, and evaluates it with these further flags."""
-    return _on_free_devices(functools.partial(_train_and_evaluate, evaluation), jobs)
+def run_jobs(jobs: Jobs, evaluation: Sequence[str] = (), split: str = "") -> dict[str, Result]:
+    """Trains each job, and evaluates it with these further flags, on `split` or `--split`."""
+    job = functools.partial(_train_and_evaluate, evaluation, split or SPLIT.value)
+    return _on_free_devices(job, jobs)
 
 
 def spread(shares: Sequence[float | None]) -> str:

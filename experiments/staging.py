@@ -17,7 +17,7 @@ from data_builders.item_table import read_items
 from data_builders.question_files import read_questions
 from data_builders.records import Question
 from experiments import runner
-from neural_stylist_jax.data import attributes
+from neural_stylist_jax.data import attributes, words
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.data.encoding import Photo, encode
 from neural_stylist_jax.evaluation import metrics
@@ -47,7 +47,7 @@ def _figures(stylist: Stylist, questions: list[Question], photos: Photos) -> lis
     rows = encode([Photo.from_path(photos[i][1]) for i in asked], run.encoder, stylist.places.cache)
     types = run.manifest.type_numbers([photos[i][0] for i in asked])
     unknown = attributes.positions(run.manifest.attributes, [(item, {}) for item in asked])
-    items = run.embed(Encoded(rows, types, unknown))
+    items = run.embed(Encoded(rows, types, unknown, words.to_ids([""] * len(asked), ())))
 
     def chances(outfits: list[tuple[str, ...]]) -> np.ndarray:
         return run.scorer.probabilities(items, padded([[number[i] for i in o] for o in outfits]))

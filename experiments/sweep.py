@@ -1,6 +1,6 @@
 """MLCC's loss weights, one at a time: Neural Stylist's Figs. 4 and 5.
 
-python -m experiments.sweep --split=validation -- --dataset=evaluation3 --source=DIR
+python -m experiments.sweep --table=mlcc3 --split=validation -- --source=DIR
 """
 
 from pathlib import Path
@@ -9,6 +9,7 @@ from absl import flags
 from matplotlib.figure import Figure
 
 from experiments import runner
+from experiments.setups import setups
 from neural_stylist_jax.stylist.figures import save
 
 _TERMS = flags.DEFINE_list(
@@ -19,12 +20,14 @@ _WEIGHTS = flags.DEFINE_list("weights", "5e-5,5e-4,5e-3,5e-2,0.5,1", "The values
 
 def main(shared: list[str]) -> None:
     terms, weights = _TERMS.value, _WEIGHTS.value
+    setup = setups(shared, ["mlcc"])[0]
     jobs = {
-        f"mlcc-{t}-{w}": ["--model=mlcc", *shared, f"--loss={t}:{w}"]
+        setup.name(f"mlcc-{t}-{w}"): [*setup.flags("mlcc"), f"--loss={t}:{w}"]
         for t in terms
         for w in weights
     }
     results, metrics = runner.run_jobs(jobs), ("auc", "accuracy")
+    print(f"MLCC, {setup.description}\n")
     runner.table(
         ["Run", *metrics],
         ([name, *(runner.spread([r[m]]) for m in metrics)] for name, r in results.items()),
@@ -36,7 +39,7 @@ def main(shared: list[str]) -> None:
         for metric in metrics:
             axes.plot(
                 weights,
-                [100 * results[f"mlcc-{term}-{w}"][metric] for w in weights],
+                [100 * results[setup.name(f"mlcc-{term}-{w}")][metric] for w in weights],
                 "o-",
                 label=metric,
             )

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from absl import flags
 
-from data_builders.errors import unknown
+from data_builders.errors import InputError, unknown
 from experiments import runner
 from neural_stylist_jax.models import MODELS
 
@@ -37,7 +37,10 @@ _STEPS: list[list[Point]] = [
     [dict(zip(_START, (6e-3, 0.1, 0.1, 20, 1, 256), strict=True))],
 ]
 
-_MODELS = flags.DEFINE_list("only", list(MODELS), "The models to tune.")
+_FROZEN = [name for name, model in MODELS.items() if not model.recipe.get("finetune")]
+_MODELS = flags.DEFINE_list(
+    "only", _FROZEN, "The models to tune; by default all that train frozen."
+)
 
 
 def _flags(model: str, point: Point) -> list[str]:
@@ -55,8 +58,10 @@ def _name(model: str, point: Point) -> str:
 
 def main(shared: list[str]) -> None:
     models = _MODELS.value
-    for model in set(models) - set(MODELS):
-        raise unknown("model", model, MODELS)
+    for model in set(models) - set(_FROZEN):
+        raise unknown("model that trains frozen", model, _FROZEN)
+    if runner.parsed(shared)["model"].present:
+        raise InputError("name models with --only: leave out --model, also from flagfiles")
     best = dict.fromkeys(models, _START)
     figures = dict[str, dict[str, float]]()
     for changes in _STEPS:

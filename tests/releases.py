@@ -25,7 +25,10 @@ def write(path, content):
 
 
 def evaluation3(root):
-    """Outfit 0 lacks its bag, outfit 1 has PNG files, and all share five pairs of shoes."""
+    """Outfit 0 lacks its bag, outfit 1 has PNG files, and all share five pairs of shoes.
+
+    Each workbook has a further sheet with the same columns.
+    """
     names = [436320 + n if n % 2 else 200519201001 + n for n in range(COUNT)]
     for n, name in enumerate(names):
         for slot, letter in enumerate("UBSG" if n else "UBS"):
@@ -46,6 +49,7 @@ def evaluation3(root):
         book.active.title = title
         for row in (header, *rows):
             book.active.append(row)
+        book.create_sheet("Draft", 0).append(header)
         book.save(root / f"{file}.xlsx")
 
 

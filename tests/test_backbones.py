@@ -1,7 +1,8 @@
+import functools
 import json
 
-import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import FIXTURES, TINY
@@ -9,10 +10,11 @@ from safetensors.numpy import save_file
 from scipy.signal import correlate
 
 from data_builders import InputError
-from neural_stylist_jax.backbones import BACKBONES, resnet, weights
+from neural_stylist_jax.backbones import BACKBONES, weights
 from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.layers.convolving import Convolution, max_pool
 
 Y, X = np.mgrid[:224, :224]
 PIXELS = np.stack([X * Y // 97, 3 * X + Y, (X - 112) ** 2 // 40 + 2 * Y], -1).astype(np.uint8)
@@ -38,6 +40,15 @@ def test_activations_match_pytorch(name):
     expected = json.loads((FIXTURES / "activations.json").read_text())[name]
     for level, reference in zip(levels(backbone, source, PIXELS), expected, strict=True):
         np.testing.assert_allclose(level[:: len(level) // 16], reference, atol=2e-4)
+
+
+def test_the_cut_resnet_has_the_first_three_stages_of_the_whole():
+    source = published("resnet18")
+    weights.check_layout(BACKBONES["resnet18_cut"](), source)
+    whole, cut = (
+        levels(BACKBONES[name](), source, PIXELS) for name in ("resnet18", "resnet18_cut")
+    )
+    np.testing.assert_allclose(np.concatenate(cut[1:]), np.concatenate(whole[:3]), atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "error"), [("siglip", 0.01), ("resnet50", 0.03)])
@@ -155,12 +166,19 @@ def test_an_accelerators_padded_batches_give_the_same_features(monkeypatch):
 
 
 @pytest.mark.parametrize("side", [7, 8])
-def test_the_stems_pooling_equals_flaxs_and_so_does_its_gradient(side):
+def test_the_sliced_max_pool_equals_the_plain_one(side):
     x = np.random.default_rng(0).random((2, side, side, 3), np.float32)
-
-    def flaxs(x):
-        return nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
-
-    (ours, back), (theirs, their_back) = (jax.vjp(pool, x) for pool in (resnet._max_pool, flaxs))
+    (ours, back), (theirs, their_back) = (
+        jax.vjp(functools.partial(max_pool, sliced=sliced), jnp.array(x))
+        for sliced in (True, False)
+    )
     np.testing.assert_array_equal(ours, theirs)
     np.testing.assert_allclose(back(ours), their_back(ours), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("size", "stride", "side"), [(1, 1, 5), (1, 2, 5), (3, 1, 2), (3, 2, 3)])
+def test_the_sliced_convolution_equals_the_plain_one(size, stride, side):
+    x = jax.random.normal(jax.random.key(0), (2, side, side, 3))
+    ours, theirs = (Convolution(4, size, stride, "float32", sliced) for sliced in (True, False))
+    variables = ours.init(jax.random.key(1), x)
+    np.testing.assert_allclose(ours.apply(variables, x), theirs.apply(variables, x), atol=1e-5)

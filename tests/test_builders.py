@@ -48,6 +48,24 @@ def test_evaluation3(journey, tmp_path, places):
     )
 
 
+def test_evaluation3_cut_to_the_papers_size_keeps_complete_outfits(monkeypatch, tmp_path, places):
+    releases.evaluation3(tmp_path)
+    counts = {"train": 35, "validation": 10, "test": 5}
+    monkeypatch.setattr("data_builders.evaluation3._IN_PAPER", counts)
+    release = make_builder("evaluation3/subset", tmp_path, data_dir=places.data).release
+    assert collections.Counter(outfit.split for outfit in release.outfits) == counts
+    assert [gap.reason for gap in release.left_out] == ["beyond the paper's count"] * 10
+
+
+def test_pog_can_be_cut_to_five_items(tmp_path, places):
+    for item, data in releases.pog(tmp_path, "unused").items():
+        releases.write(tmp_path / "photos" / f"{item}.jpg", data)
+    releases.write(tmp_path / "outfit_data.txt", "long,i9;i8;i7;i6;i5;i3;i2")
+    options = {"data_dir": places.data, "photos": str(tmp_path / "photos")}
+    whole, cut = (make_builder(name, tmp_path, **options).release for name in ("pog", "pog_five"))
+    assert len(whole.outfits[0].items) == 7 and cut.outfits[0].items == whole.outfits[0].items[:5]
+
+
 def test_polyvore_t(journey, tmp_path, cli):
     releases.polyvore_t(tmp_path / "raw")
     prepared, _ = journey("--dataset=polyvore_t")

@@ -73,7 +73,15 @@ def test_tables_and_pictures_share_finished_runs(script):
     assert script("difficulty").count(" to ") == 4
     script("gallery", "--model=sat", "--count=4")
     assert Image.open(script.out / "gallery.png").width > 500
+    assert "Of 24 questions, SATL wins " in script("candidates")
+    assert Image.open(script.out / "candidates.png").width > 500
     assert (script.out / "sat.0" / "model").stat().st_mtime_ns == stamp
+
+
+def test_the_pictures_of_levels_and_of_steps(script):
+    for name in ("levels", "steps"):
+        script(name, "--model=mcn")
+        assert Image.open(script.out / f"{name}.png").width > 500
 
 
 def test_tuning_gives_each_model_ten_trials_and_tables_use_the_winner(monkeypatch, script):

@@ -2,15 +2,16 @@
 
 from types import SimpleNamespace
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from pytest import approx
 
-from neural_stylist_jax.data.batches import Batch
+from neural_stylist_jax.data.batches import Batch, Totals
 from neural_stylist_jax.layers.color import color_differences, correlate
-from neural_stylist_jax.losses import LOSSES, Outputs, functions
+from neural_stylist_jax.losses import LOSSES, Outputs, functions, in_batch
 from neural_stylist_jax.losses.objective import Verdict
 from neural_stylist_jax.models import Spec
 
@@ -27,6 +28,9 @@ def batch(**fields):
         "rivals": A([[0, 2]]),
         "mask": A([[True, True]]),
         "positive": A([True]),
+        "examples": A([2]),
+        "totals": Totals(items=3, examples=4),
+        "step": A(0),
     }
     return Batch(**dict.fromkeys(Batch._fields) | known | fields)
 
@@ -36,16 +40,15 @@ def outputs(items=None, verdict=None, **methods):
         return -abs(a["item"] - b["item"]).sum(-1)
 
     model = SimpleNamespace(compare=compare, spec=Spec(2, 2, (), 2, False), **methods)
-    return Outputs({"item": items}, verdict, A([[True, True]]), A([0]), model)
+    return Outputs({"item": items}, verdict, A([[True, True]]), A([0]), model, None)
 
 
 def term(name, *arguments):
     loss = LOSSES[name]
-    return (
-        loss().init_with_output(jax.random.key(0), *arguments)[0]
-        if isinstance(loss, type)
-        else loss(*arguments)
-    )
+    loss = loss() if isinstance(loss, type) else loss
+    if isinstance(loss, nn.Module):
+        return loss.init_with_output(jax.random.key(0), *arguments)[0]
+    return loss(*arguments)
 
 
 LINE = A([[0.0], [0.5], [-0.6]])  # The anchor, the positive and the negative.
@@ -58,6 +61,9 @@ LINE = A([[0.0], [0.5], [-0.6]])  # The anchor, the positive and the negative.
         ("outfit_triplet", 0.2),
         ("adaptive_triplet", 0.04),
         ("adaptive_outfit_triplet", 0.04),
+        ("weighted_triplet", 0.04),
+        ("weighted_outfit_triplet", 0.04),
+        ("labelled_triplet", 0.3),
     ],
 )
 def test_triplet_terms_pull_the_positive_in_and_push_the_negative_out(name, expected):
@@ -186,3 +192,56 @@ def test_colour_correlation_by_hand():
     weighted, correlation = correlate(embeddings, differences, A([[True, True, False]]))
     np.testing.assert_allclose(correlation[0, :2, :2], [[1, 1], [2, 2]], rtol=1e-5)
     np.testing.assert_allclose(weighted[0, :2, 0], embeddings[0, :2].mean() * A([1, 2]), rtol=1e-5)
+
+
+def test_printed_satl_learns_a_weight_for_each_example():
+    loss, given = LOSSES["weighted_triplet"](), (outputs(LINE), batch())
+    variables = {"params": {"log_weights": jnp.log(A([1.0, 1, 3, 1]))}}
+    value, gradient = jax.value_and_grad(loss.apply)(variables, *given)
+    assert value == approx(3 * 0.2**2)
+    assert gradient["params"]["log_weights"].tolist() == approx([0, 0, 3 * 0.2**2, 0])
+
+
+def five_pairs(**fields):
+    """Items 0 to 4 are tops and 5 to 9 shoes. Only the first outfit's shoes are blanked."""
+    outfits, types = A([[n, 5 + n] for n in range(5)]), jnp.arange(10) // 5
+    whole = {"outfits": outfits, "rivals": outfits.at[0, 1].set(6), "mask": outfits >= 0}
+    items = {"types": types, "pools": types, "present": types >= 0, "positive": A([True] * 5)}
+    return batch(**whole | items | fields)
+
+
+def test_sets_of_negatives_keep_to_the_type_and_leave_out_the_outfits_own():
+    rivals, exist = in_batch.rival_sets(five_pairs(), 200)
+    assert exist.all() and set(rivals[0, 1].tolist()) == {6, 7, 8, 9}
+    assert (rivals != in_batch.rival_sets(five_pairs(step=A(1)), 200)[0]).any()
+    assert not in_batch.rival_sets(batch(), 3)[1].any()  # Nothing else is worn.
+
+
+@pytest.mark.parametrize(
+    ("shoes", "expected"),
+    [([0.1, 0.6, 0.6, 0.6], 0.5 - 0.6 + 0.3), ([0.2, 0.2, 0.2, 0.2], 0.5 - 0.2 + 0.3)],
+    ids=["semi-hard", "none is"],
+)
+def test_mining_takes_the_nearest_negative_beyond_the_positive(shoes, expected):
+    items = A([0.0] * 5 + [0.5, *shoes])[:, None]
+    assert term("mined_triplet", outputs(items), five_pairs()) == approx(expected)
+
+
+def test_focal_loss_and_set_ranking_by_hand():
+    logits, both = jnp.log(A([[0.75, 0.25], [0.5, 0.5]])), A([True, True])
+    expected = (0.25**2 * -np.log(0.75) + 0.5**2 * np.log(2)) / 2
+    assert functions.focal(logits, A([0, 1]), mask=both) == approx(expected)
+    near, far = A([1.0, 1.0]), A([[2.0, 4.0, 0.0], [0.0, 0.0, 0.0]])
+    mask = A([[True, True, False], [False] * 3])
+    assert functions.set_ranking(near, far, mask=mask) == approx((1 + 0) / 2 + 1)
+    value, gradient = jax.value_and_grad(functions.set_ranking)(near, far, mask=mask & False)
+    assert value == 0 and not gradient.any()
+
+
+def test_a_pseudo_triplet_is_made_of_the_nearest_loose_items():
+    angles = A([0.0, 0.5, -1.0, 0.1, 0.7, -0.6, 3.0])  # Three worn, then four loose.
+    items, types = jnp.stack([jnp.cos(angles), jnp.sin(angles)], 1), A([0, 1, 1, 0, 1, 1, 1])
+    given = batch(types=types, pools=types, present=types >= 0, loose=jnp.arange(7) > 2)
+    near, far = (abs(items[3] - items[n]).sum() for n in (4, 5))
+    assert term("pseudo_triplet", outputs(items), given) == approx(near - far + 0.4)
+    assert term("pseudo_triplet", outputs(items), given._replace(loose=types < 0)) == 0

@@ -82,6 +82,7 @@ def degenerate(batch):
             for p in ("2fc", "cp")
         ),
         {"model": "csa", "satl": True, "precision": "bfloat16"},
+        {"model": "csa", "option": ("mining:true",), "satl": True, "satl_weights": "free"},
     ],
     ids=lambda settings: "-".join([settings["model"], *settings.get("option", ["satl"])]),
 )

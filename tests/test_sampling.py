@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from neural_stylist_jax.data import sampling
+from neural_stylist_jax.data import examples, sampling
 from neural_stylist_jax.data.batches import Batcher, ItemTable
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset
@@ -43,9 +43,15 @@ def test_an_epoch_holds_every_training_outfit_once_and_nothing_else(sketches):
     table = np.zeros(count, [("inputs", int, (1,)), ("palette", np.float32, (5, 5))])
     table["inputs"][:, 0] = np.arange(count)  # Each item's features are its number.
     items = ItemTable(
-        Rows(table, np.arange(count)), np.zeros(count, int), np.zeros((count, 0)), None
+        Rows(table, np.arange(count)),
+        np.zeros(count, int),
+        np.zeros((count, 0)),
+        np.zeros((count, 1)),
+        None,
     )
-    batcher = Batcher(sketches, items, [], sampling.all_slots, size=20, epochs=3, seed=0)
+    batcher = Batcher(
+        sketches, examples.of(sketches), items, sampling.all_slots, size=20, epochs=3, seed=0
+    )
     assert [b.step for b in batcher] == list(range(len(batcher)))
     later = batcher.epoch_ends[0] + 2
     assert [d.numbers.tolist() for d in batcher.draws(later)] == [
@@ -68,3 +74,35 @@ def test_the_two_folds_of_a_repetition_swap_halves(sketches):
 def test_a_missing_validation_split_is_held_out_of_training(sketches):
     dataset = Dataset(dataclasses.replace(sketches.prepared, outfits=sketches.split("train")))
     assert 35 < len(dataset.split("validation")) < 42
+
+
+def batcher_of(dataset, unit, share=1.0, loose=0):
+    count = len(dataset.items)
+    rows = Rows(np.zeros(count, [("inputs", int, (1,)), ("palette", int)]), np.arange(count))
+    items = ItemTable(rows, np.zeros(count, int), np.zeros((count, 0)), np.zeros((count, 1)), None)
+    chosen = examples.of(dataset, unit, share)
+    return Batcher(
+        dataset, chosen, items, sampling.one_slot, size=64, epochs=1, seed=0, loose=loose
+    )
+
+
+def test_a_batch_of_pairs_with_one_item_replaced_is_as_many_triplets(sketches):
+    batcher = batcher_of(sketches, "pairs")
+    assert len(batcher.outfits) == 6 * len(sketches.split("train"))
+    batch = next(iter(batcher))
+    replaced = (batch.rivals != batch.outfits).sum(1)
+    assert replaced.max() == 1 and replaced.sum() >= 0.7 * batch.positive.sum()
+
+
+def test_loose_items_are_training_items_that_the_steps_outfits_do_not_wear(sketches):
+    batcher = batcher_of(sketches, "pairs", share=0.05, loose=30)
+    assert len(batcher.outfits) == 6 * np.ceil(0.05 * len(sketches.split("train")))
+    for batch in batcher:
+        assert batch.loose.sum() == 30 and not batch.loose[batch.outfits[batch.mask]].any()
+        assert len(set(batch.items[batch.present])) == batch.present.sum()
+    assert batch.totals.items == len(set(sketches.worn))
+
+
+def test_an_epoch_of_items_shows_each_once(sketches):
+    shown = np.concatenate([batch.items[batch.present] for batch in batcher_of(sketches, "items")])
+    assert sorted(shown) == list(range(len(set(sketches.worn))))

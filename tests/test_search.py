@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from conftest import ids
+from conftest import ROOT, ids
 from pytest import approx
 
 from neural_stylist_jax import InputError, Stylist
@@ -204,3 +204,11 @@ def test_shapes_follow_their_frequency(with_dresses, items):
     dress, jeans, bag = (of_type(items, kind)[0] for kind in ("shoes", "bottom", "bag"))
     assert list(map(ids, with_dresses.cart([jeans, dress, bag], items))) == [[dress, bag]]
     assert with_dresses.complete([dress, bag], items)[0]["finished"]
+
+
+def test_algorithm_1_may_replace_every_item(cli, run, shop, photos):
+    flagfile = ROOT / "experiments" / "mlcc" / "algorithm1.flags"
+    worn = [f"top={photos / 'red-top-casual.png'}", f"bottom={photos / 'navy-bottom-formal.png'}"]
+    given = f"--flagfile={flagfile}", f"--workdir={run}", f"--items={shop / 'items.csv'}"
+    (repair,) = cli.json("recommend", *given, "--wish=a green top and a green bottom", *worn)
+    assert len(repair["swaps"]) == 2

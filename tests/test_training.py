@@ -126,7 +126,7 @@ def test_a_new_type_leaves_the_scores_of_the_old_ones(model, option, shop, place
     grown = Scorer(plan.manifest.network, first_weights(data, None).variables("network"), {})
     outfits = plan.dataset.positives("train")
     outfits = outfits[(data.types[outfits] < 4).all(1)]
-    items = Encoded(data.rows, data.types % 4, data.attributes)
+    items = Encoded(data.rows, data.types % 4, data.attributes, data.words)
     before, after = (
         scorer.logits(scorer.embed(items, np.unique(outfits)), outfits)
         for scorer in (plan.parent.scorer, grown)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Num
 
 __all__ = ["Backbone", "Pretrained", "Tensors"]
 
@@ -22,6 +22,7 @@ class Pretrained(nn.Module):
 
     prefix: ClassVar[str] = ""  # Of our tensors in the published file.
     layout: ClassVar[str] = "no published weights"  # Which files fit, for messages.
+    unused: ClassVar[tuple[str, ...]] = ()  # The prefixes of published tensors that it leaves out.
     example: ClassVar[Any]  # The shape of an input.
 
     def published(self, path: tuple[str, ...], tensors: Tensors) -> np.ndarray:
@@ -56,12 +57,13 @@ class Backbone(Pretrained):
     @nn.compact
     def __call__(
         self,
-        pixels: UInt8[Array, "images size size 3"],
+        pixels: Num[Array, "images size size 3"],
         present: Bool[Array, " images"] | None = None,
         train: bool = False,
     ) -> Float[Array, "images features"]:
         x = (pixels / 255 - jnp.array([[[self.mean]]])) / jnp.array([[[self.std]]])
         maps = self.levels(x.astype(self.dtype), present, train)
+        self.sow("intermediates", "maps", maps)
         # On a CPU, JAX 0.11 fuses a bfloat16 map into its mean wrongly, and gives NaN.
         maps = jax.lax.optimization_barrier(maps)
         pooled = [m.reshape(len(m), -1, m.shape[-1]).mean(1, dtype=jnp.float32) for m in maps]

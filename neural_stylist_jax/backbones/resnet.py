@@ -1,28 +1,25 @@
 """ResNet-18 and ResNet-50 in torchvision's layout, and a small relative for drawings."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from neural_stylist_jax.backbones.base import Backbone
+from neural_stylist_jax.layers.convolving import Convolution, max_pool
 from neural_stylist_jax.layers.norms import BatchNorm
 
-__all__ = ["ResNet18", "ResNet50", "Tiny"]
-
-
-def _max_pool(x: Array) -> Array:
-    """3 x 3 at stride 2, for x >= 0. Its gradient takes a quarter of `nn.max_pool`'s on a CPU."""
-    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    for axis in (1, 2):
-        a, b, c = (jax.lax.slice_in_dim(x, n, x.shape[axis] - 2 + n, 2, axis) for n in range(3))
-        x = jnp.maximum(jnp.maximum(a, b), c)
-    return x
+__all__ = ["ResNet18", "ResNet18Cut", "ResNet50", "Tiny"]
 
 
 class _Convolutional(Backbone):
+    sliced: bool | None = None  # See `layers.convolving`. By default, on a CPU only.
+
+    @property
+    def slices(self) -> bool:
+        return jax.default_backend() == "cpu" if self.sliced is None else self.sliced
+
     def unit(
         self,
         x: Array,
@@ -32,13 +29,7 @@ class _Convolutional(Backbone):
         train: bool,
     ) -> Array:
         """A convolution of the given (width, kernel, stride), then batch norm."""
-        width, kernel, stride = shape
-        options: dict[str, Any] = {"use_bias": False, "dtype": self.dtype, "name": names[0]}
-        if kernel == 1:  # As a matrix product, which is a quarter faster on a CPU.
-            x = x[:, ::stride, ::stride]
-            x = nn.Dense(width, **options)(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:3], width)
-        else:  # Explicit padding: Flax's SAME is one pixel off PyTorch's at stride 2.
-            x = nn.Conv(width, (kernel, kernel), stride, kernel // 2, **options)(x)
+        x = Convolution(*shape, self.dtype, self.slices, name=names[0])(x)
         return BatchNorm(axis_name=self.axis_name, name=names[1])(x, present, train)
 
 
@@ -53,9 +44,9 @@ class ResNet18(_Convolutional):
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
         x = nn.relu(self.unit(x, (64, 7, 2), ("conv1", "bn1"), present, train))
-        x = _max_pool(x)
-        maps = []
-        for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True), 1):
+        x = max_pool(x, self.slices)
+        maps, stages = [x], zip(self.widths[-len(self.depths) :], self.depths, strict=True)
+        for stage, (width, depth) in enumerate(stages, 1):
             for block in range(depth):
                 name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
                 y = x
@@ -67,7 +58,15 @@ class ResNet18(_Convolutional):
                     x = self.unit(x, (width, 1, stride), names, present, train)
                 x = nn.relu(x + y)
             maps.append(x)
-        return maps
+        return maps[-4:]
+
+
+class ResNet18Cut(ResNet18):
+    """Without its last stage, as Type-aware's authors released it. The stem is the first level."""
+
+    widths = (64, 64, 128, 256)
+    depths = (2, 2, 2)
+    unused = ("layer4.",)
 
 
 class ResNet50(ResNet18):

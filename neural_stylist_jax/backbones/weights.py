@@ -128,7 +128,8 @@ def check_layout(network: Pretrained, weights: str) -> None:
     own = {name: x for name, x in shapes(weights).items() if name.startswith(network.prefix)}
     asked = _Blanks({name.removeprefix(network.prefix): x for name, x in own.items()})
     _converted(network, weights, asked)
-    if unused := [name for name in asked.shapes if not (name in asked or _SPARE.fullmatch(name))]:
+    needed = (x for x in asked.shapes if not (x.startswith(network.unused) or _SPARE.fullmatch(x)))
+    if unused := [name for name in needed if name not in asked]:
         raise _mismatch(
             network, weights, f"{len(unused):,} tensors would go unused: {some(unused)}"
         )

@@ -1,5 +1,7 @@
 """A network with its objective, as one module that holds the parameters of both."""
 
+from typing import TypeVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -8,11 +10,13 @@ from jax import Array
 from data_builders.errors import InputError
 from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.losses import Objective, Outputs
-from neural_stylist_jax.losses.needs import Model, Unsuited
-from neural_stylist_jax.losses.objective import Term
+from neural_stylist_jax.losses.needs import Unsuited
+from neural_stylist_jax.losses.objective import Embeddings, Term
 from neural_stylist_jax.models.network import Inputs, Network
 
 __all__ = ["Learner"]
+
+M = TypeVar("M", bound=nn.Module)
 
 
 class Learner(nn.Module):
@@ -46,14 +50,17 @@ class Learner(nn.Module):
             labels = jnp.concatenate([labels, jnp.ones_like(labels)])
         worn = jax.tree.map(lambda table: table[outfits], embeddings)
         verdict = self.network.judge(worn, batch.types[outfits], mask, train=True)
-        return Outputs(embeddings, verdict, mask, labels, self._read_only_model())
+        model, network = self._read_only(self.network.model), self._read_only(self.network)
 
-    def _read_only_model(self) -> Model:
-        model = self.network.model
+        def embed(features: Array) -> Embeddings:
+            return network.embed(inputs._replace(features=features))
+
+        return Outputs(embeddings, verdict, mask, labels, model, embed)
+
+    def _read_only(self, module: M) -> M:
         if self.is_initializing():  # A term may be the first to reach some layer.
-            return model
-        rngs = {"dropout": self.make_rng("dropout")}
-        return model.clone().bind(model.variables, rngs=rngs)
+            return module
+        return module.clone().bind(module.variables, rngs={"dropout": self.make_rng("dropout")})
 
     def _value(self, name: str, term: Term, outputs: Outputs, batch: Batch) -> Array:
         try:

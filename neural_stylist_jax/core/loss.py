@@ -1,12 +1,13 @@
 """The loss as a pair of pure functions, in the manner of an optax transformation."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 from jax import Array
 
-from neural_stylist_jax.core.finetuning import FineTuning
+from neural_stylist_jax.core.finetuning import FineTuning, Study
 from neural_stylist_jax.core.learner import Learner
 from neural_stylist_jax.data.batches import Batch
 from neural_stylist_jax.layers.precision import exact
@@ -57,23 +58,19 @@ def make_loss(network: Network, objective: Objective, tuning: FineTuning | None 
         return loss, (moved["batch_stats"], terms)
 
     frozen = Loss(init, apply)
-    return _behind_backbone(frozen, tuning) if tuning else frozen
+    return _behind_backbone(frozen, tuning, network.model.study) if tuning else frozen
 
 
-def _behind_backbone(frozen: Loss, tuning: FineTuning) -> Loss:
-    def with_features(batch: Batch, features: Array) -> Batch:
-        # The images may be padded further, to divide among devices.
-        return batch._replace(inputs=features[: len(batch.present)])
-
+def _behind_backbone(frozen: Loss, tuning: FineTuning, study: Study) -> Loss:
     def init(key: Array, batch: Batch) -> Weights:
-        features = jax.jit(exact(tuning.backbone.apply))(tuning.variables, batch.inputs.pixels)
-        weights = frozen.init(key, with_features(batch, features))
+        encode = jax.jit(exact(functools.partial(tuning.at_rest, study)))
+        weights = frozen.init(key, encode(tuning.variables, batch))
         return weights.with_variables("backbone", tuning.variables)
 
     def apply(params: Any, stats: Any, batch: Batch, key: Array) -> Value:
         variables = Weights(params, stats).variables("backbone")
-        features, moved = tuning.features(variables, batch.inputs)
-        loss, (stats, terms) = frozen.apply(params, stats, with_features(batch, features), key)
+        batch, moved = tuning.encoded(variables, batch, study, key)
+        loss, (stats, terms) = frozen.apply(params, stats, batch, key)
         return loss, (stats | {"backbone": moved}, terms)
 
     return Loss(init, apply)

@@ -1,17 +1,20 @@
 """Packs training outfits into batches of one shape. A batch holds each of its items once."""
 
+import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax.tree_util import register_static
 
-from neural_stylist_jax.data import sampling, words
+from neural_stylist_jax.data import sampling
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.dataset import Dataset, codes
+from neural_stylist_jax.data.examples import Examples
 from neural_stylist_jax.data.views import Views
 
-__all__ = ["Batch", "Batcher", "Draw", "Images", "ItemTable", "Portion"]
+__all__ = ["Batch", "Batcher", "Draw", "Images", "ItemTable", "Portion", "Totals"]
 
 # Longer positives train as a fresh subset each epoch, since pairs cost the square of the length.
 _MAX_TRAINING_ITEMS = 8
@@ -23,6 +26,15 @@ class Images(NamedTuple):
     pixels: Any  # [images, side, side, 3]
     present: Any  # [images] false for padding
     noise: Any  # [images, 3] uniform, for flips and crops
+
+
+@register_static
+@dataclasses.dataclass(frozen=True)
+class Totals:
+    """Of the whole training, for a term that keeps a row for each. They stay numbers under jit."""
+
+    items: int = 0
+    examples: int = 0
 
 
 class Batch(NamedTuple):
@@ -44,6 +56,11 @@ class Batch(NamedTuple):
     step: Any  # Steps done.
     progress: Any  # The share of training done.
     shifts: Any = None  # [N, features] to add to the features, as restaging would
+    loose: Any = None  # [N] true for the items that are there beside the outfits'
+    items: Any = None  # [N] numbers below `totals.items`, the same at every step
+    examples: Any = None  # [B] the outfits' numbers, below `totals.examples`
+    totals: Totals = Totals()
+    studies: Mapping[str, Any] = {}  # Each [N, ...]: see `OutfitModel.study`
 
 
 class ItemTable(NamedTuple):
@@ -52,13 +69,14 @@ class ItemTable(NamedTuple):
     rows: Rows  # Features or pixels, and palettes. The views follow the items.
     types: np.ndarray
     attributes: np.ndarray
+    words: np.ndarray
     views: Views | None
 
 
 class Draw(NamedTuple):
     """What one step trains on."""
 
-    numbers: np.ndarray  # Of its outfits, among the training outfits.
+    numbers: np.ndarray  # Of its outfits, among the examples.
     outfits: np.ndarray  # Their items, with -1 in empty slots.
     step: int
     progress: float
@@ -77,29 +95,28 @@ class Batcher:
     def __init__(
         self,
         dataset: Dataset,
+        examples: Examples,
         items: ItemTable,
-        vocabulary: list[str],
         sampler: sampling.Sampler,
         *,
         size: int,
         epochs: int,
         seed: int,
+        loose: int = 0,
     ):
-        outfits = dataset.split("train")
+        """A step has `size` examples, and `loose` further training items."""
         self.items, self.pools, self.sampler = items, dataset.pools, sampler
         self.size, self.epochs, self.seed = size, epochs, seed
-        self.outfits = dataset.table(outfit.items for outfit in outfits)
-        self.labels = np.array(
-            [dataset.grades.index(o.label) if dataset.labelled else 0 for o in outfits]
-        )
+        self.outfits, self.labels = examples
+        self.trained = np.unique(dataset.worn)
         self.positive = self.labels < len(dataset.grades) - 1
         self.known = set(sampling.as_sets(self.outfits[self.positive]))
-        self.words = words.to_ids([item.title for item in dataset.items], vocabulary)
-        self.titles = codes(row.tobytes() for row in self.words)
+        self.titles = codes(row.tobytes() for row in items.words)
         self.length = self.outfits.shape[1]
         if not dataset.labelled:  # Part of a graded outfit might not have its grade.
             self.length = min(self.length, _MAX_TRAINING_ITEMS)
         self.budget = self._budget()
+        self.loose = min(loose, len(self.trained))
 
     def __iter__(self) -> Iterator[Batch]:
         return map(self.batch, self.draws())
@@ -172,15 +189,22 @@ class Batcher:
         mine = np.arange(len(rows)).reshape(portion.devices, -1)[list(portion.mine)].ravel()
         return Images(table.take("inputs", rows[mine]), present[mine], noise[mine])
 
+    def _loose(self, worn: np.ndarray, step: int) -> np.ndarray:
+        rng = np.random.default_rng([self.seed, 3, step])
+        count = min(self.loose + len(worn), len(self.trained))
+        drawn = rng.choice(self.trained, count, replace=False)
+        return drawn[~np.isin(drawn, worn)][: self.loose]
+
     def batch(self, draw: Draw, portion: Portion = Portion()) -> Batch:
         numbers, outfits, step, progress = draw
         rng = np.random.default_rng([self.seed, 1, step])
         mask, positive = outfits >= 0, self.positive[numbers]
         slots = self.sampler(rng, mask & positive[:, None], progress)
         rivals = sampling.replace(rng, outfits, slots, outfits[mask], self.pools, self.known)
-        distinct = np.unique(outfits[mask])
-        items = np.pad(distinct, (0, self.budget - len(distinct)), "edge")
-        present = np.arange(self.budget) < len(distinct)
+        worn = np.unique(outfits[mask])
+        distinct = np.union1d(worn, self._loose(worn, step)) if self.loose else worn
+        items = np.pad(distinct, (0, self.budget + self.loose - len(distinct)), "edge")
+        present = np.arange(len(items)) < len(distinct)
         shown, shifts = self.items.views.draw(rng, items) if self.items.views else (items, None)
 
         def pad(rows: np.ndarray) -> np.ndarray:
@@ -192,7 +216,7 @@ class Batcher:
             types=self.items.types[items],
             attributes=self.items.attributes[items],
             pools=self.pools[items],
-            words=self.words[items],
+            words=self.items.words[items],
             titles=self.titles[items],
             present=present,
             outfits=pad(np.searchsorted(distinct, outfits).astype(np.int32)),
@@ -203,4 +227,8 @@ class Batcher:
             step=np.int32(step),
             progress=np.float32(progress),
             shifts=shifts,
+            loose=present & ~np.isin(items, worn),
+            items=np.searchsorted(self.trained, items).astype(np.int32),
+            examples=pad(numbers.astype(np.int32)),
+            totals=Totals(len(self.trained), len(self.outfits)),
         )

@@ -33,8 +33,9 @@ def vocabulary(titles: Iterable[str]) -> list[str]:
 def to_ids(titles: Sequence[str], words: Sequence[str]) -> np.ndarray:
     """Sorted ids from 1, padded with 0, so that equal bags of words give equal rows."""
     number = {word: n for n, word in enumerate(words, 1)}
-    ids = np.zeros((len(titles), _MAX_WORDS), np.int32)
-    for row, title in zip(ids, titles, strict=True):
+    distinct = {title: n for n, title in enumerate(dict.fromkeys(titles))}
+    ids = np.zeros((len(distinct), _MAX_WORDS), np.int32)
+    for row, title in zip(ids, distinct, strict=True):
         known = [number[word] for word in dict.fromkeys(split_words(title)) if word in number]
         row[: len(known)] = sorted(known[:_MAX_WORDS])
-    return ids
+    return ids[[distinct[title] for title in titles]]

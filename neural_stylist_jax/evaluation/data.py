@@ -12,7 +12,7 @@ from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
 from data_builders.messages import note
 from data_builders.prepared import Prepared, find_prepared
-from neural_stylist_jax.data import attributes, loading, views
+from neural_stylist_jax.data import attributes, loading, views, words
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.data.encoding import encode
 from neural_stylist_jax.inference.scoring import Encoded
@@ -115,4 +115,5 @@ def encode_items(
         photos = [views.restaged(photo, restage, "test") for photo in photos]
     rows = loading.encode_items(photos, needed, len(types), run.encoder, places.cache)
     positions = attributes.positions(run.manifest.attributes, dataset.cells(range(len(types))))
-    return Encoded(rows, types, positions)
+    titles = words.to_ids([item.title for item in dataset.items], run.manifest.vocabulary)
+    return Encoded(rows, types, positions, titles)

@@ -103,9 +103,11 @@ class Exam:
         objects.make_sampler(self.negatives)
         if self.restage and self.restage not in restaging.VIEWS:
             raise unknown("view", self.restage, restaging.VIEWS)
-        if self.retrieval and not run.scorer.has_pair_space:
+        if self.retrieval and not run.scorer.retrieves:
             model = run.manifest.config.model
-            raise InputError(f"--retrieval needs a model with a pair space, and {model} has none")
+            raise InputError(
+                f"--retrieval needs a pair space or a retrieval stage: {model} has neither"
+            )
         if self.questions and (self.question_seed is not None or self.negatives != "all"):
             raise InputError("--questions are fixed: leave out --question_seed and --negatives")
 

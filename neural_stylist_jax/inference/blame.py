@@ -141,8 +141,13 @@ def blame(
     return _by_slot(gains, outfits)
 
 
-def pair_blame(scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str) -> np.ndarray:
-    """[L, L] for one outfit: the gain that replacing either item brings, but both only once."""
+def pair_blame(
+    scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str, level: str = ""
+) -> np.ndarray:
+    """[L, L] for one outfit: the gain that replacing either item brings, but both only once.
+
+    With a `level`, only that one of the items' embeddings is replaced.
+    """
     length = len(worn.types)
     slots = np.arange(length)
     first, second = np.triu_indices(length)  # With first == second, one item is replaced.
@@ -150,6 +155,9 @@ def pair_blame(scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str) -> n
     ranks = chosen.ranks[: max(_PAIR_TRIALS // len(first), 1)]
     # After the worn items come the stand-ins of each rank, slot by slot.
     others = {name: x[ranks.ravel()] for name, x in chosen.embeddings.items()}
+    if level:
+        unchanged = worn.take(np.tile(slots, len(ranks))).embeddings
+        others = unchanged | {level: others[level]}
     items = worn.join(Embedded(others, np.tile(worn.types, len(ranks))))
     trials = [np.where(replaced, slots + length * (n + 1), slots) for n in range(len(ranks))]
     logits = scorer.logits(items, np.vstack([slots, *trials]))[aspect]

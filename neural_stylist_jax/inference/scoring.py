@@ -14,7 +14,6 @@ from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.batching import in_chunks, over_outfits
 from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.losses.objective import Verdict
-from neural_stylist_jax.models import PairModel
 from neural_stylist_jax.models.network import Inputs, Network
 
 __all__ = ["ASPECTS", "CHUNK", "Embedded", "Encoded", "Scorer", "judge"]
@@ -29,6 +28,7 @@ class Encoded(NamedTuple):
     rows: Rows
     types: np.ndarray
     attributes: np.ndarray  # [items, attributes]: see `data.attributes`.
+    words: np.ndarray  # Of their titles: see `data.words`.
 
 
 class Embedded(NamedTuple):
@@ -87,7 +87,7 @@ class Scorer:
     def __init__(self, network: Network, variables: Any, calibration: dict[str, np.ndarray]):
         self.network, self.calibration = network, calibration
         self.variables = jax.device_put(variables)
-        self.has_pair_space = isinstance(network.model, PairModel)
+        self.retrieves = network.model.retrieves
 
     def check_aspect(self, aspect: str) -> None:
         if aspect not in ASPECTS:
@@ -105,12 +105,14 @@ class Scorer:
 
         `features` gives those to use for some row numbers, in place of the rows' own.
         """
-        rows, types, attributes = items
+        rows, types, attributes, words = items
         features = features or functools.partial(rows.take, "inputs")
 
         def chunk(index: np.ndarray) -> Any:
             palettes = rows.take("palette", index)
-            inputs = Inputs(features(index), palettes, types[index], attributes[index])
+            inputs = Inputs(
+                features(index), palettes, types[index], attributes[index], words[index]
+            )
             return _embed(self.network, self.variables, inputs)
 
         found = in_chunks(chunk, np.arange(len(rows)) if needed is None else needed, (CHUNK,))
@@ -153,7 +155,7 @@ class Scorer:
         kind: int,
         aspect: str = "overall",
     ) -> np.ndarray:
-        """[outfits, candidates]: the pair space's score for adding each of these embeddings."""
+        """[outfits, candidates]: the model's quick score for adding each of these embeddings."""
 
         def chunk(rows: np.ndarray) -> Any:
             return _affinity(

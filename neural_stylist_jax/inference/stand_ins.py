@@ -66,7 +66,7 @@ def _without_slot(outfits: np.ndarray, slots: np.ndarray) -> np.ndarray:
 def _fits(
     scorer: Scorer, items: Embedded, rests: np.ndarray, candidates: Embedded, aspect: str
 ) -> np.ndarray:
-    if scorer.has_pair_space:
+    if scorer.retrieves:
         return scorer.affinities(items, rests, candidates.embeddings, candidates.types[0], aspect)
     count = len(candidates.types)
     added = np.tile(len(items.types) + np.arange(count), len(rests))
@@ -93,7 +93,7 @@ def collect(
     scorer: Scorer, items: Embedded, groups: np.ndarray, worn: np.ndarray, shape: tuple[int, int]
 ) -> StandIns:
     """For (groups, types), from `worn`, a shuffled sample of what training outfits wear."""
-    index = np.zeros((shape[0] + 1, shape[1], _KEPT[scorer.has_pair_space]), int)
+    index = np.zeros((shape[0] + 1, shape[1], _KEPT[scorer.retrieves]), int)
     for group, kind in np.ndindex(index.shape[:2]):
         of_type = worn[items.types[worn] == kind]
         pool = next(p for p in (of_type[groups[of_type] == group], of_type, worn) if len(p))[:1000]

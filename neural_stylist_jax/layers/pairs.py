@@ -1,4 +1,6 @@
-"""Pairs of items: which exist, their type-pair masks, and MCN's comparison of them."""
+"""Pairs of items: which exist, their type-pair masks, and the papers' predictors on them."""
+
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -13,6 +15,7 @@ from neural_stylist_jax.layers.norms import BatchNorm, masked_mean
 __all__ = [
     "Comparison",
     "PairMasks",
+    "PairPredictor",
     "mask_init",
     "masked_cosine",
     "masked_distance",
@@ -83,17 +86,39 @@ def mask_init(key: Array, shape: tuple[int, ...]) -> Array:
 
 
 class PairMasks(nn.Module):
-    """One learned, non-negative mask per pair of types."""
+    """One learned mask per pair of types."""
 
     types: int
     width: int
+    rectified: bool = True
 
     def setup(self) -> None:
         shape = (self.types * (self.types + 1) // 2, self.width)
-        self.table = nn.relu(self.param("table", mask_init, shape))
+        table = self.param("table", mask_init, shape)
+        self.table = nn.relu(table) if self.rectified else table
 
     def __call__(self, a: Int[Array, "..."], b: Int[Array, "..."]) -> Float[Array, "... width"]:
         return self.table[pair_index(a, b)]
+
+
+def _likeness(key: Array, shape: Any, dtype: Any = None, out_sharding: Any = None) -> Array:
+    """The product form starts as a dot product: the more alike a pair, the better its grade."""
+    return jnp.broadcast_to(jnp.linspace(2, -2, shape[1]) / shape[0] ** 0.5, shape)
+
+
+class PairPredictor(nn.Module):
+    """MLCC's Eq. 15-18: a prediction matrix [B, L, L, classes] from the members of each pair."""
+
+    classes: int
+    concatenate: bool  # As in the paper. If not, it reads their product.
+
+    @nn.compact
+    def __call__(self, a: Array, b: Array) -> Array:
+        pair = jnp.concatenate(jnp.broadcast_arrays(a, b), -1) if self.concatenate else a * b
+        init = nn.initializers.lecun_normal() if self.concatenate else _likeness
+        pair = probed(self, pair)
+        # Rectified products are all positive, and would start every outfit far on the good side.
+        return nn.Dense(self.classes, kernel_init=init)(pair if self.concatenate else pair - 0.2)
 
 
 class Comparison(nn.Module):

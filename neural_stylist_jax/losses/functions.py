@@ -13,8 +13,11 @@ __all__ = [
     "contrastive",
     "cross_entropy",
     "difficulty",
+    "focal",
+    "set_ranking",
     "triplet",
     "visual_semantic",
+    "weighted_triplet",
 ]
 
 MARGIN = 0.3
@@ -36,6 +39,24 @@ def cross_entropy(
     """
     logits = jnp.where(mask[..., None], logits, 0)
     return masked_mean(optax.softmax_cross_entropy_with_integer_labels(logits, labels), mask)
+
+
+def focal(
+    logits: Float[Array, "*rows classes"],
+    labels: Int[Array, "*rows"],
+    *,
+    mask: Bool[Array, "*rows"],
+    gamma: float = 2.0,
+) -> Scalar:
+    """The mean of -(1 - p)^gamma log p, where p is the label's probability.
+
+    >>> logits, labels = jnp.zeros((1, 2)), jnp.array([0])
+    >>> round(float(focal(logits, labels, mask=jnp.array([True]))), 3)
+    0.173
+    """
+    logits = jnp.where(mask[..., None], logits, 0)
+    surprise = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+    return masked_mean((-jnp.expm1(-surprise)) ** gamma * surprise, mask)
 
 
 def difficulty(near: Distances, far: Distances, margin: float = MARGIN) -> Distances:
@@ -71,6 +92,25 @@ def adaptive_triplet(
     adversary = masked_mean(weight * (log_weight - score**2), mask)
     loss = masked_mean(hinge * score * jax.lax.stop_gradient(weight), mask)
     return loss + adversary - jax.lax.stop_gradient(adversary)
+
+
+def weighted_triplet(
+    near: Distances, far: Distances, weights: Distances, *, mask: Bool[Array, "*triplets"]
+) -> Scalar:
+    """SATL as printed (SAT's Eq. 3 and 7): the mean of hinge * DS * w. DS is the hinge again."""
+    return masked_mean(jnp.square(jnp.where(mask, difficulty(near, far), 0)) * weights, mask)
+
+
+def set_ranking(
+    near: Float[Array, " rows"],
+    far: Float[Array, "rows negatives"],
+    *,
+    mask: Bool[Array, "rows negatives"],
+    margin: float = 2.0,
+) -> Scalar:
+    """OutfitTransformer's: the mean hinge over a row's negatives, plus that of its nearest."""
+    hinges = jnp.where(mask, difficulty(jnp.broadcast_to(near[:, None], far.shape), far, margin), 0)
+    return masked_mean(masked_mean(hinges, mask, 1) + hinges.max(1), mask.any(1))
 
 
 def visual_semantic(

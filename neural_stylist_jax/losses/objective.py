@@ -40,6 +40,8 @@ class Outputs(NamedTuple):
     mask: Array  # The filled slots of those outfits. An outfit that does not count has none.
     labels: Array  # Their grades.
     model: Model  # With its variables bound, and read-only. See `needs`.
+    # The batch's items embedded from other features [N, features], as of altered photos.
+    embed: Callable[[Array], Embeddings]
 
 
 # A function, or a linen module called like one if it has learned parameters.

@@ -17,6 +17,7 @@ __all__ = [
     "color",
     "correlation",
     "embedding_l2",
+    "focal",
     "general",
     "mask_l1",
 ]
@@ -28,13 +29,24 @@ def general(outputs: Outputs) -> Array:
     return embeddings["level4"] if "level4" in embeddings else entry(embeddings, "item")
 
 
-@register_loss("classify")
-def classify(outputs: Outputs, batch: Batch) -> Array:
-    """MLCC's Eq. 7. A model may put raw scores after its logits."""
+def _grade_logits(outputs: Outputs) -> Array:
+    """A model may put raw scores after them."""
     logits = outputs.verdict.logits[:, : outputs.model.spec.classes]
     if logits.shape[1] < outputs.model.spec.classes:
         raise Unsuited("it has no logit for each grade")
-    return functions.cross_entropy(logits, outputs.labels, mask=outputs.mask.any(1))
+    return logits
+
+
+@register_loss("classify")
+def classify(outputs: Outputs, batch: Batch) -> Array:
+    """MLCC's Eq. 7."""
+    return functions.cross_entropy(_grade_logits(outputs), outputs.labels, mask=outputs.mask.any(1))
+
+
+@register_loss("focal")
+def focal(outputs: Outputs, batch: Batch) -> Array:
+    """`classify`, with less weight on the outfits that it has right."""
+    return functions.focal(_grade_logits(outputs), outputs.labels, mask=outputs.mask.any(1))
 
 
 @register_loss("color")

@@ -6,9 +6,12 @@ from neural_stylist_jax.models import (
     mcn,
     mlcc,
     ocm_cf,
+    outfit_transformer,
     pooling,
+    s_val,
     sat,
     sce,
+    ssl,
     stylist,
     type_aware,
 )
@@ -17,21 +20,34 @@ from neural_stylist_jax.models.base import (
     Items,
     OutfitModel,
     PairModel,
+    Shots,
     Spec,
     register_model,
 )
 from neural_stylist_jax.models.network import Network
 
-__all__ = ["MODELS", "Items", "Network", "OutfitModel", "PairModel", "Spec", "register_model"]
+__all__ = [
+    "MODELS",
+    "Items",
+    "Network",
+    "OutfitModel",
+    "PairModel",
+    "Shots",
+    "Spec",
+    "register_model",
+]
 __all__ += [
     "bilstm",
     "csa",
     "mcn",
     "mlcc",
     "ocm_cf",
+    "outfit_transformer",
     "pooling",
+    "s_val",
     "sat",
     "sce",
+    "ssl",
     "stylist",
     "type_aware",
 ]

@@ -22,6 +22,7 @@ __all__ = [
     "OutfitModel",
     "PairModel",
     "Projection",
+    "Shots",
     "Spec",
     "register_model",
 ]
@@ -38,6 +39,7 @@ class Spec(NamedTuple):
     words: int
     labelled: bool  # Whether grades are learned from labels, not from drawn negatives.
     attributes: tuple[tuple[str, int], ...] = ()  # The name and width of each of `--features`.
+    finetuned: bool = False  # Whether training sees photos, and so can alter them.
 
 
 class Items(NamedTuple):
@@ -46,6 +48,16 @@ class Items(NamedTuple):
     types: Array  # [N]
     attributes: Mapping[str, Array] = {}  # By name, [N, width]: one-hot, or zero where unknown.
     present: Array | None = None  # [N] false for a batch's padding. None: there is none.
+    words: Array | None = None  # [N, W] ids in the title, 0 for none. None: no item has a title.
+
+
+class Shots(NamedTuple):
+    """A batch's photos as fine-tuning sees them, or one device's share of them."""
+
+    pixels: Array  # [N, side, side, 3], from 0 to 255
+    keys: Array  # [N] random keys, one a photo
+    maps: list[Array]  # The backbone's four levels before pooling, each [N, ..., width]
+    encode: Callable[[Array], Array]  # The features of N other pictures, of any one size.
 
 
 class OutfitModel(nn.Module):
@@ -55,6 +67,13 @@ class OutfitModel(nn.Module):
 
     # Training settings that differ from `Config`'s own defaults.
     recipe: ClassVar[Mapping[str, Any]] = {}
+    # The options that may differ from those of the run in `--init_from`.
+    changeable: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def retrieves(self) -> bool:
+        """Whether it has `affinity`, which ranks candidates without judging each outfit."""
+        return False
 
     @nn.nowrap
     def objective(self) -> Objective:
@@ -68,6 +87,11 @@ class OutfitModel(nn.Module):
             value[len(earlier) :] = 0
         value[tuple(map(slice, earlier.shape))] = earlier
         return value
+
+    @nn.nowrap
+    def study(self, shots: Shots) -> Mapping[str, Array]:
+        """When fine-tuning: what its terms need of each photo. They get it as `batch.studies`."""
+        return {}
 
     def __call__(self, items: Items, outfits: Array, mask: Array, train: bool = False) -> Verdict:
         """`outfits` [B, L] index the items, and `mask` marks their filled slots."""
@@ -84,6 +108,10 @@ class OutfitModel(nn.Module):
 
 class PairModel(OutfitModel):
     """A model with a pair space. By default an outfit scores the mean of its pairs."""
+
+    @property
+    def retrieves(self) -> bool:
+        return True
 
     def compare(self, a: Embeddings, b: Embeddings, type_a: Array, type_b: Array) -> Array:
         """How well b goes with a. Leading axes broadcast; higher is better."""

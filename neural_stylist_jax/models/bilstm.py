@@ -21,7 +21,7 @@ from neural_stylist_jax.losses.objective import (
 )
 from neural_stylist_jax.models.base import Items, OutfitModel, Projection, register_model
 
-__all__ = ["BiLSTM", "PredictsNext", "next_item"]
+__all__ = ["BiLSTM", "PredictsNext", "any_next_item", "next_item"]
 
 
 @runtime_checkable
@@ -34,10 +34,11 @@ class BiLSTM(OutfitModel):
     width: int = 128
     dropout: float = 0.3
     bank: int = 1024  # Training items that scores are normalised over, in place of the test set.
+    within_type: bool = True  # False is the paper's softmax, over items of every type.
 
     @nn.nowrap
     def objective(self) -> Objective:
-        return Objective({"next_item": 1.0, "vse": 1.0})
+        return Objective({"next_item" if self.within_type else "any_next_item": 1.0, "vse": 1.0})
 
     def setup(self) -> None:
         self.project = Projection(self.width, self.dropout)
@@ -80,9 +81,9 @@ class BiLSTM(OutfitModel):
         targets = jnp.take_along_axis(jnp.tile(worn["item"], (2, 1, 1)), slots[..., None], 1)
         kinds = jnp.take_along_axis(jnp.tile(types, (2, 1)), slots, 1)
         own = (guesses * targets).sum(-1)
-        others = jnp.where(
-            kinds[..., None] == self.kinds.value[None, None], guesses @ self.stored.value.T, -1e9
-        )
+        others = guesses @ self.stored.value.T
+        if self.within_type:
+            others = jnp.where(kinds[..., None] == self.kinds.value[None, None], others, -1e9)
         likelihood = masked_mean(own - jnp.logaddexp(own, nn.logsumexp(others, -1)), real, 1)
         return Verdict(likelihood.reshape(2, -1).sum(0)[:, None])
 
@@ -98,3 +99,9 @@ def next_item(outputs: Outputs, batch: Batch) -> Array:
     return 2 * functions.contrastive(
         guesses @ items.T, answers, counts=rival_counts(batch, answers), mask=real
     )
+
+
+@register_loss("any_next_item")
+def any_next_item(outputs: Outputs, batch: Batch) -> Array:
+    """The same over all of the batch's items."""
+    return next_item(outputs, batch._replace(pools=jnp.zeros_like(batch.pools)))

@@ -18,13 +18,14 @@ __all__ = ["CSA"]
 class CSA(PairModel):
     width: int = 128
     subspaces: int = 5
+    mining: bool = False  # Whether a blank has a set of negatives, as in the paper, or one.
     dropout: float = 0.1
 
     recipe = {"learning_rate": 6e-3}
 
     @nn.nowrap
     def objective(self) -> Objective:
-        return Objective({"outfit_triplet": 1.0})
+        return Objective({"mined_triplet" if self.mining else "outfit_triplet": 1.0})
 
     @nn.nowrap
     def grown(self, path: tuple[str, ...], earlier: np.ndarray, fresh: np.ndarray) -> np.ndarray:

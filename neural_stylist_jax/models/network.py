@@ -26,13 +26,16 @@ class Inputs(NamedTuple):
     palettes: Any  # [N, 5, 5]
     types: Any  # [N]
     attributes: Any  # [N, attributes]: see `data.attributes`.
+    words: Any = None  # [N, W]: see `data.words`.
     present: Any = None  # [N] false for padding
 
     @classmethod
     def of(cls, batch: Batch) -> "Inputs":
         if isinstance(batch.inputs, Images):
             raise InputError("this batch holds images, not features: give make_loss a FineTuning")
-        return cls(batch.inputs, batch.palettes, batch.types, batch.attributes, batch.present)
+        return cls(
+            batch.inputs, batch.palettes, batch.types, batch.attributes, batch.words, batch.present
+        )
 
 
 class Network(nn.Module):
@@ -41,6 +44,7 @@ class Network(nn.Module):
     model: OutfitModel
     corrects_staging: bool = False  # Whether it has a `Correction`, fitted to restaged views.
     moving_statistics: bool = False  # Whether they follow a backbone whose batch norm moves.
+    standardizes: bool = True  # If not, the statistics serve only to recognise photos.
 
     def setup(self) -> None:
         self.standardize = Standardize(self.moving_statistics)
@@ -64,11 +68,13 @@ class Network(nn.Module):
 
     def embed(self, inputs: Inputs, train: bool = False) -> Embeddings:
         features = self.corrected(self.standardized(inputs.features, inputs.present, train))
+        if not self.standardizes:
+            features = inputs.features
         features, attributes = self.attributes(features, inputs.attributes, train)
         ends = list(itertools.accumulate(self.model.spec.widths))
         levels = jnp.split(features, ends[:-1], -1)
         palettes = inputs.palettes.reshape(len(features), -1)
-        items = Items(levels, palettes, inputs.types, attributes, inputs.present)
+        items = Items(levels, palettes, inputs.types, attributes, inputs.present, inputs.words)
         return self.model.embed(items, train)
 
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool = False) -> Verdict:

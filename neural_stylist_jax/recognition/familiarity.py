@@ -111,7 +111,7 @@ class Familiarity:
 
         `familiarity` is that of the needed rows, if it has been measured already.
         """
-        rows, types, _ = items
+        rows, types = items.rows, items.types
         chosen = np.arange(len(rows)) if needed is None else needed
         if familiarity is None:
             familiarity = self(rows.subset(chosen))

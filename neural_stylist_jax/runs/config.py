@@ -81,7 +81,8 @@ class Config:
 
     dataset: str = _setting(
         "catalog",
-        "catalog, sketches, evaluation3, polyvore_t, pog or polyvore_outfits; or name/config.",
+        "catalog, sketches, evaluation3, polyvore_t, pog, pog_five or polyvore_outfits;"
+        " or name/config.",
     )
     source: str = _setting("", "Folder of the raw data.", where=True)
     photos: str = _setting("", "A folder with the photos that the items name.", where=True)
@@ -98,7 +99,8 @@ class Config:
 
     model: str = _setting(
         "stylist",
-        "stylist, mlcc, sat, mcn, type_aware, sce, csa, ocm_cf, bilstm, pooling or self_attention.",
+        "stylist, mlcc, sat, mcn, type_aware, sce, csa, ocm_cf, bilstm, pooling, self_attention,"
+        " outfit_transformer, s_val or ssl.",
     )
     plugin: tuple[str, ...] = _setting(
         (), "A module or .py file to import first, for its losses, models or data sets.", where=True
@@ -106,9 +108,16 @@ class Config:
     option: tuple[str, ...] = _setting((), "A model option, as name:value. Repeatable.")
     loss: tuple[str, ...] = _setting((), "Add or reweigh a term, as name:weight. Repeatable.")
     satl: bool | None = _setting(None, "Use SAT's self-adaptive form of the triplet loss.")
+    satl_weights: str = _setting(
+        "tilted",
+        "SATL's weights: tilted toward hard triplets, or free for each example, as printed.",
+        choices=("tilted", "free"),
+    )
     negatives: str | None = _setting(None, "Items that a negative replaces: all, one, curriculum.")
 
-    backbone: str | None = _setting(None, "siglip, resnet50, resnet18, vgg13 or tiny.")
+    backbone: str | None = _setting(
+        None, "siglip, resnet50, resnet18, resnet18_cut, vgg13 or tiny."
+    )
     weights: str | None = _setting(
         None,
         "Backbone weights: a hub id, a folder, or none. For a finished run, a copy of its own.",
@@ -125,15 +134,23 @@ class Config:
         "Restage up to this many training photos (4096), so that staging does not count."
         " 0 trains and scores as the papers do.",
     )
-    finetune: bool = _setting(False, "Train the backbone too.")
+    standardize: bool = _setting(True, "Standardise and clip the features. The papers do not.")
+    finetune: bool | None = _setting(None, "Train the backbone too.")
     batch_norm: bool | None = _setting(None, "When fine-tuning, also update batch statistics.")
     augment: tuple[str, ...] = _setting(
         (), "When fine-tuning: flip or crop. Repeatable.", choices=("flip", "crop")
     )
     init_from: str = _setting("", "An earlier run to start from.", where=True)
 
-    epochs: int | None = _setting(None, "Passes over the training outfits.", least=1)
-    batch_size: int | None = _setting(None, "Outfits a step, over all devices.", least=2)
+    examples: str | None = _setting(
+        None,
+        "What batches count: the training outfits, every pair in them, or their items.",
+        choices=("outfits", "pairs", "items"),
+    )
+    outfit_share: float = _setting(1.0, "Learn from only this share of the training outfits.")
+    loose_items: int | None = _setting(None, "Items a step that come without an outfit, for ssl.")
+    epochs: int | None = _setting(None, "Passes over the examples.", least=1)
+    batch_size: int | None = _setting(None, "Examples a step, over all devices.", least=2)
     optimizer: str = _setting("adamw", "Optimiser; sgd has momentum 0.9.", choices=("adamw", "sgd"))
     learning_rate: float | None = _setting(None, "Peak learning rate.")
     backbone_rate: float | None = _setting(None, "The backbone's share of the learning rate.")
@@ -167,5 +184,5 @@ class Config:
 
     @property
     def corrects_staging(self) -> bool:
-        """The correction is fitted before training, so features must keep their meaning."""
-        return bool(self.views) and not self.batch_norm
+        """The correction is fitted before training, to standardised features that stay so."""
+        return bool(self.views) and self.standardize and not self.batch_norm

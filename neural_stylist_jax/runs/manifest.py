@@ -28,6 +28,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     by_machine = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     precision = stored["config"]["precision"] or by_machine
     config = stored["config"] | {"framing": "squash", "views": 0, "precision": precision}
+    config |= {"examples": "outfits", "loose_items": 0}
     # It also took these two where they had no effect.
     if config["schedule"] not in ("exponential", "steps"):
         config["decay"] = Config.decay
@@ -118,12 +119,13 @@ class Manifest:
             words=len(self.vocabulary),
             labelled=self.labelled,
             attributes=tuple((name, len(values)) for name, values in self.attributes),
+            finetuned=bool(self.config.finetune),
         )
 
     @property
     def network(self) -> Network:
-        model = objects.make_model(self.config, self.spec)
-        return Network(model, self.config.corrects_staging, bool(self.config.batch_norm))
+        config, model = self.config, objects.make_model(self.config, self.spec)
+        return Network(model, config.corrects_staging, bool(config.batch_norm), config.standardize)
 
     @property
     def judging_network(self) -> Network:
@@ -131,7 +133,7 @@ class Manifest:
         plain = self.network
         if not self.starter:
             return plain
-        parts = plain.model, plain.corrects_staging, plain.moving_statistics
+        parts = plain.model, plain.corrects_staging, plain.moving_statistics, plain.standardizes
         return StarterNetwork(*parts, trained=self.trained)
 
     @property

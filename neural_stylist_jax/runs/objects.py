@@ -13,6 +13,7 @@ from neural_stylist_jax.backbones import BACKBONES, Backbone
 from neural_stylist_jax.core import track_average
 from neural_stylist_jax.data.sampling import SAMPLERS, Sampler
 from neural_stylist_jax.losses import LOSSES, Objective
+from neural_stylist_jax.losses.triplets import SATL_PREFIXES
 from neural_stylist_jax.models import MODELS, OutfitModel, Spec
 from neural_stylist_jax.runs.config import Config, name_values, settled
 
@@ -30,7 +31,6 @@ __all__ = [
 ]
 
 _WARM_UP = 0.095  # The share of training over which the cosine schedule rises.
-_ADAPTIVE = "adaptive_"  # Before a triplet term's name, it names its form under SATL.
 
 
 def model_class(name: str) -> type[OutfitModel]:
@@ -81,18 +81,19 @@ def make_model(config: Config, spec: Spec) -> OutfitModel:
     return cls(spec, **options)
 
 
-def _in_form(key: Any, satl: bool) -> Any:
-    """A triplet term's name with or without SATL. Any other key stays as it is."""
+def _in_form(key: Any, satl: str) -> Any:
+    """A triplet term's name under one of `SATL_PREFIXES`, or none. Any other key stays as it is."""
     if not isinstance(key, str):
         return key
-    plain = key.removeprefix(_ADAPTIVE)
-    if plain not in LOSSES or _ADAPTIVE + plain not in LOSSES:
-        return key
-    return _ADAPTIVE + plain if satl else plain
+    for prefix in SATL_PREFIXES.values():
+        plain = key.removeprefix(prefix)
+        if plain in LOSSES and prefix + plain in LOSSES:
+            return satl + plain
+    return key
 
 
 def has_satl(objective: Objective) -> bool:
-    return any(_in_form(name, satl=False) != name for name in objective.named())
+    return any(_in_form(name, satl="") != name for name in objective.named())
 
 
 def make_objective(
@@ -100,7 +101,7 @@ def make_objective(
 ) -> Objective:
     """The model's own, as `--satl`, `--loss`, `--negatives` and these further terms change it."""
     own = model.objective().plus({})  # This puts a registered term under its name.
-    satl = bool(config.satl)
+    satl = SATL_PREFIXES[config.satl_weights] if config.satl else ""
     switched = Objective(
         {_in_form(key, satl): weight for key, weight in own.terms.items()},
         config.negatives or own.sampler,

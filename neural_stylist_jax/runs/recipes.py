@@ -19,6 +19,9 @@ __all__ = ["resolve"]
 _DEFAULTS: dict[str, Any] = {
     "backbone": "resnet50",
     "views": 4096,
+    "finetune": False,
+    "examples": "outfits",
+    "loose_items": 0,
     "epochs": 20,
     "batch_size": 256,
     "learning_rate": 2e-3,
@@ -48,8 +51,22 @@ def _check(config: Config) -> None:
         )
     if config.decay != Config.decay and config.schedule not in ("exponential", "steps"):
         raise InputError("--decay needs --schedule=exponential or steps")
+    if not 0 < config.outfit_share <= 1:
+        raise InputError("--outfit_share is above 0 and at most 1, such as 0.05")
+    if config.satl_weights != Config.satl_weights and config.satl is None:
+        raise InputError("--satl_weights needs --satl")
     if config.ema >= 1:
         raise InputError("--ema is a decay under 1, such as 0.99")
+
+
+def _check_suits(config: Config, recipe: dict[str, Any]) -> None:
+    """What a model's recipe sets here is its nature, not a preference."""
+    if recipe["finetune"] and not config.finetune:
+        raise InputError(f"{config.model} learns from pixels, so it cannot train frozen")
+    if config.examples == "items" and recipe["examples"] != "items":
+        raise InputError(f"--examples=items leaves {config.model} no outfits to learn from")
+    if recipe["loose_items"] and config.loose_items == 0:
+        raise InputError(f"{config.model} needs --loose_items above 0")
 
 
 def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
@@ -65,20 +82,23 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
     """For so many training outfits."""
     features = tuple(dict.fromkeys(map(column_name, listed(config.features))))
     config = dataclasses.replace(config, features=features, select=listed(config.select))
-    _check(config)
     recipe = _DEFAULTS | dict(objects.model_class(config.model).recipe)
+    finetune = recipe["finetune"] if config.finetune is None else config.finetune
+    config = dataclasses.replace(config, finetune=finetune)
+    _check(config)
+    _check_suits(config, recipe)
     name = config.backbone or recipe["backbone"]
     backbone = objects.backbone_class(name)
     if backbone.size not in (None, config.image_size):
         raise InputError(f"{name} takes --image_size={backbone.size} only")
-    model = objects.make_model(config, Spec(1, 2, backbone.widths, 0, False))
+    model = objects.make_model(config, Spec(1, 2, backbone.widths, 0, False, finetuned=finetune))
     weights = config.weights or backbone.weights or "none"
     scratch = weights == "none"
     largest = 32 if config.finetune and not scratch else recipe["batch_size"]
     defaults: dict[str, Any] = {"satl": objects.has_satl(model.objective())} | recipe
     defaults |= {
         "weights": weights,
-        "precision": _faster_precision(backbone, config.finetune),
+        "precision": _faster_precision(backbone, finetune),
         "batch_size": min(largest, max(outfits // _MIN_STEPS, 16)),
         "batch_norm": config.finetune and scratch,
         "backbone_rate": 1.0 if scratch else 0.01,

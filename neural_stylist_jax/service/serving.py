@@ -71,7 +71,7 @@ def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
             stylist.diagnose(worn, aspect=aspect)
             for kind in stylist.types:
                 stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
-    if stylist.run.scorer.has_pair_space:  # Otherwise a whole outfit is slow, and compiles no more.
+    if stylist.run.scorer.retrieves:  # Otherwise a whole outfit is slow, and compiles no more.
         stylist.complete([], catalog)
     with contextlib.suppress(InputError):  # A run may have no text tower, or not find it.
         stylist.complete(catalog.take([0]), catalog, wish="red wool for a walk", types=[first.type])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from data_builders.errors import InputError, unknown
-from neural_stylist_jax.data import attributes
+from neural_stylist_jax.data import attributes, words
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.explaining.looks import Subjects
 from neural_stylist_jax.inference.scoring import Embedded, Encoded
@@ -38,9 +38,11 @@ def embedded(run: Run, entries: list[Entry], rows: Rows) -> Clothes:
         entries = _recognized(run, entries, run.recognizer.look(rows, familiarity), familiarity)
     types = run.manifest.type_numbers([entry.type for entry in entries])
     cells = [(entry.id, entry.columns) for entry in entries]
-    encoded = Encoded(rows, types, attributes.positions(run.manifest.attributes, cells))
+    positions = attributes.positions(run.manifest.attributes, cells)
+    titles = [entry.title for entry in entries]
+    encoded = Encoded(rows, types, positions, words.to_ids(titles, run.manifest.vocabulary))
     items = run.embed(encoded, familiarity=familiarity)
-    subjects = Subjects(rows, types, [entry.title for entry in entries])
+    subjects = Subjects(rows, types, titles)
     looks = run.alternatives.describer(subjects) if run.alternatives else None
     return Clothes(entries, items, rows.take("palette"), looks=looks, gists=_gists(run, rows))
 

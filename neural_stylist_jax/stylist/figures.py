@@ -17,9 +17,9 @@ from neural_stylist_jax.models.base import LEVELS
 from neural_stylist_jax.stylist.clothes import Clothes, Entry
 from neural_stylist_jax.stylist.results import Diagnosis, Offers, Repair
 
-__all__ = ["draw", "draw_offers", "save", "show"]
+__all__ = ["GREEN", "RED", "draw", "draw_offers", "save", "show"]
 
-_RED, _GREEN, _GREY, _LINE = "#c8372d", "#23824b", "#8a8f98", "#dfe2e6"
+RED, GREEN, _GREY, _LINE = "#c8372d", "#23824b", "#8a8f98", "#dfe2e6"
 
 
 def show(axes: Any, photo: bytes, caption: str, color: str = "") -> None:
@@ -42,7 +42,7 @@ def _row(
 def _bars(axes: Any, title: str, values: list[tuple[str, float]]) -> None:
     """The longest is red."""
     names, heights = zip(*values, strict=True)
-    colors = np.where(np.equal(heights, max(heights)), _RED, _GREY).tolist()
+    colors = np.where(np.equal(heights, max(heights)), RED, _GREY).tolist()
     axes.barh(np.arange(len(names)), heights, color=colors, tick_label=names)
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set_title(title, loc="left", size=10)
@@ -78,7 +78,7 @@ def _repaired(panel: Any, worn: Clothes, repair: Repair, items: Clothes | None) 
     entries = [_entry(item["item_id"], worn, items) for item in repair["items"]]
     captions = [f"new {entry.type}" if entry.id in added else entry.type for entry in entries]
     title = f"Repaired: {repair['level_after']}, score {repair['score_after']:.2f}"
-    _row(panel, title, entries, captions, added, _GREEN)
+    _row(panel, title, entries, captions, added, GREEN)
 
 
 def draw(
@@ -96,7 +96,7 @@ def draw(
         verdict = f"{diagnosis['level'].capitalize()}, score {diagnosis['score']:.2f}"
         title = f"{verdict}\n{textwrap.fill(diagnosis['reason'], 85)}"
         worst = diagnosis["items"][0]["item_id"]
-        _row(panels[0], title, list(worn.entries), worn.types, {worst}, _RED)
+        _row(panels[0], title, list(worn.entries), worn.types, {worst}, RED)
         _charts(panels[1], diagnosis)
         _footnote(figure, diagnosis.get("caveat", ""))
         if repair and repair["swaps"]:
@@ -118,7 +118,7 @@ def draw_offers(path: Path | str, offers: Offers, worn: Clothes, items: Clothes 
             added = {entry.id for entry in entries} - {entry.id for entry in worn.entries}
             title = f"Offer {n}: {offer['level']}, score {offer['score']:.2f}"
             captions = [offer["wished"].get(entry.id, entry.type) for entry in entries]
-            _row(panel, title, entries, captions, added, _GREEN)
+            _row(panel, title, entries, captions, added, GREEN)
         _footnote(figure, offers[0].get("caveat", "") if offers else "")
         save(figure, path)
 

@@ -92,6 +92,14 @@ class Critic(NamedTuple):
             "reason": reason,
         }
 
+    def pairs_by_level(self, worn: Clothes) -> dict[str, np.ndarray]:
+        """For each of the model's embeddings, its blame on each pair of slots."""
+        scorer, (levels, stand_ins) = self.run.scorer, self._blame(worn)
+        return {
+            level: blame.pair_blame(scorer, worn.embedded, stand_ins, self.aspect, level)
+            for level in levels
+        }
+
     def _blame(self, worn: Clothes) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
         scorer, outfits = self.run.scorer, np.arange(len(worn))[None]

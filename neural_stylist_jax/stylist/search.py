@@ -82,7 +82,7 @@ class Search(NamedTuple):
         # Enough to leave a choice where the outfit has items of this type already.
         keep = max(self.effort.trials // len(beam), beam.shape[1] + 1)
         positions = np.tile(slot.positions, (len(rests), 1))
-        if self.scorer.has_pair_space and len(slot.positions) > keep:
+        if self.scorer.retrieves and len(slot.positions) > keep:
             items, rows = self._table(worn, rests)
             blocks = [
                 self.scorer.affinities(items, rows, block, slot.need.kind, self.aspect)

@@ -7,7 +7,7 @@ import numpy as np
 
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.core import FineTuning
-from neural_stylist_jax.data import attributes, loading, views
+from neural_stylist_jax.data import attributes, examples, loading, views, words
 from neural_stylist_jax.data.batches import Batcher, ItemTable
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.data.encoding import Encoder, Photo, encode
@@ -33,6 +33,7 @@ class TrainingData:
         self.types = np.array([number.get(item.type, 0) for item in items], np.int32)
         cells = plan.dataset.cells(range(len(items)))
         self.attributes = attributes.positions(plan.manifest.attributes, cells)
+        self.words = words.to_ids([item.title for item in items], plan.manifest.vocabulary)
         self.restaged = plan.sample[: plan.config.views]
         self.view_rows = len(items) + np.arange(len(self.restaged))
         self.rows = self._rows()  # Features, or pixels when fine-tuning.
@@ -48,12 +49,13 @@ class TrainingData:
         plan = self.plan
         return Batcher(
             plan.dataset,
-            ItemTable(self.rows, self.types, self.attributes, self._views()),
-            plan.manifest.vocabulary,
+            examples.of(plan.dataset, settled(plan.config.examples), plan.config.outfit_share),
+            ItemTable(self.rows, self.types, self.attributes, self.words, self._views()),
             objects.make_sampler(plan.objective.sampler),
             size=settled(plan.config.batch_size),
             epochs=settled(plan.config.epochs),
             seed=plan.config.seed,
+            loose=settled(plan.config.loose_items),
         )
 
     def fine_tuning(self, axis_name: str | None = None) -> FineTuning | None:
@@ -70,7 +72,7 @@ class TrainingData:
     def encoded(self, backbone: Any, needed: np.ndarray) -> Encoded:
         """With features under these backbone variables, valid at the sorted `needed`."""
         if not self.plan.config.finetune:
-            return Encoded(self.rows, self.types, self.attributes)
+            return Encoded(self.rows, self.types, self.attributes, self.words)
         encoder = self._encoder(backbone)
         table = np.empty(len(needed), encoder.row)
         for field in ("palette", "empty"):
@@ -80,7 +82,7 @@ class TrainingData:
             table["inputs"][block] = encoder.apply(self.rows.take("inputs", needed[block]))
         positions = np.zeros(len(self.rows), int)
         positions[needed] = np.arange(len(needed))
-        return Encoded(Rows(table, positions), self.types, self.attributes)
+        return Encoded(Rows(table, positions), self.types, self.attributes, self.words)
 
     @functools.cached_property
     def before_and_after(self) -> list[np.ndarray]:

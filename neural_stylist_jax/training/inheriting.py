@@ -9,13 +9,14 @@ from flax import traverse_util
 from data_builders.errors import InputError
 from data_builders.messages import note
 from neural_stylist_jax.models import OutfitModel
-from neural_stylist_jax.runs.config import Config, listed
+from neural_stylist_jax.runs import objects
+from neural_stylist_jax.runs.config import Config, listed, name_values
 from neural_stylist_jax.runs.manifest import Manifest
 from neural_stylist_jax.runs.run import Run
 
 __all__ = ["settings", "variables"]
 
-_INHERITED = ("model", "option", "backbone", "image_size")
+_INHERITED = ("model", "backbone", "image_size", "standardize")
 
 
 def settings(config: Config, manifest: Manifest) -> Config:
@@ -27,16 +28,25 @@ def settings(config: Config, manifest: Manifest) -> Config:
         changes["views"] = earlier.views
     for name in _INHERITED:
         ours, theirs = getattr(config, name), getattr(earlier, name)
-        if name == "option" and not manifest.trained:  # A starter's model is still to be made.
-            continue
         if ours not in (theirs, getattr(Config, name)):
             raise InputError(f"--init_from: that run has {name} {theirs!r}, not {ours!r}")
         changes[name] = theirs
+    if manifest.trained:  # A starter's model is still to be made.
+        changes["option"] = _options(config.option, earlier)
     if manifest.starter and config.finetune:
         raise InputError("--finetune would change what a starter run sees: leave out --init_from")
     if config.weights:
         raise InputError("--init_from brings its own backbone weights: leave out --weights")
     return dataclasses.replace(config, **changes, weights=earlier.weights)
+
+
+def _options(given: tuple[str, ...], earlier: Config) -> tuple[str, ...]:
+    """The earlier run's, with any new values for those that its model lets change."""
+    theirs = dict(name_values("option", earlier.option))
+    changed = {k: v for k, v in dict(name_values("option", given)).items() if theirs.get(k) != v}
+    if set(changed) - set(objects.model_class(earlier.model).changeable):
+        raise InputError(f"--init_from: that run has option {earlier.option!r}, not {given!r}")
+    return (*earlier.option, *(f"{name}:{value}" for name, value in changed.items()))
 
 
 def variables(model: OutfitModel, fresh: Any, parent: Run) -> Any:

@@ -93,6 +93,7 @@ def make_plan(
     questions = _validation_questions(dataset)
 
     earlier = begun or (parent.manifest if parent else None)
+    inherited, words = parent.manifest if parent else None, earlier.vocabulary if earlier else []
     manifest = Manifest(
         config=config,
         data=prepared.fingerprint,
@@ -104,7 +105,7 @@ def make_plan(
         starter=starter,
         trained=trained,
         aliases=aliases,
-        **survey.of(dataset, known, config.features, parent.manifest if parent else None, starter),
+        **survey.of(dataset, known, config.features, inherited, starter, words),
     )
 
     objective = objects.make_objective(config, manifest.network.model, custom.terms)

@@ -19,7 +19,7 @@ _SAMPLE_TO_ENCODE = 256  # and how many when fine-tuning, which has no features 
 
 def first_weights(data: TrainingData, tuning: FineTuning | None) -> Weights:
     plan, backbone = data.plan, tuning.variables if tuning else None
-    weights = _random_weights(data)
+    weights = _random_weights(data, tuning)
     network = weights.variables("network")
     if plan.parent:
         network = inheriting.variables(plan.manifest.network.model, network, plan.parent)
@@ -37,13 +37,16 @@ def statistics_alone(data: TrainingData) -> Weights:
     return Weights({}, {"network": {"standardize": _statistics(data, None)}})
 
 
-def _random_weights(data: TrainingData) -> Weights:
+def _random_weights(data: TrainingData, tuning: FineTuning | None) -> Weights:
     """From blank features, which spares compiling the backbone."""
-    batch = next(iter(data.batches))
-    blank = np.zeros((len(batch.present), sum(data.spec.widths)), np.float32)
+    network, batch = data.plan.manifest.network, next(iter(data.batches))
+    if tuning:
+        encode = functools.partial(tuning.at_rest, network.model.study)
+        shapes = jax.eval_shape(encode, tuning.variables, batch)
+        blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+        batch = batch._replace(inputs=blank.inputs, studies=blank.studies)
     key = jax.random.key(data.plan.config.seed, impl="rbg")  # The default compiles much longer.
-    loss = make_loss(data.plan.manifest.network, data.plan.objective)
-    return jax.device_get(loss.init(key, batch._replace(inputs=blank)))
+    return jax.device_get(make_loss(network, data.plan.objective).init(key, batch))
 
 
 def _statistics(data: TrainingData, backbone: Any) -> dict[str, np.ndarray]:

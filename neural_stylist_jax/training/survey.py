@@ -38,14 +38,16 @@ def of(
     features: Sequence[str],
     parent: Manifest | None,
     starter: bool,
+    vocabulary: Sequence[str] = (),
 ) -> Survey:
-    """Of the `known` items. A parent's types and categories keep their numbers."""
+    """Of the `known` items. A parent's types and categories, and `vocabulary`, keep their order."""
     inherited = parent.types if parent else built_in.TYPES if starter else []
     types = [*inherited, *sorted(_used_types(dataset) - set(inherited))]
     shapes = _shapes(dataset)
     if starter:  # A few outfits add to the built-in shapes, and many outweigh them.
         shapes = _with_built_in(shapes, {dataset.items[n].type for n in known})
     commonest = shapes.most_common(_SHAPES)
+    own_words = words.vocabulary(dataset.items[n].title for n in np.unique(dataset.worn))
     return Survey(
         grades=list(dataset.grades),
         labelled=dataset.labelled,
@@ -53,7 +55,7 @@ def of(
         shapes=[list(shape) for shape, _ in commonest],
         shape_counts=[count for _, count in commonest],
         groups=sorted({dataset.items[n].group for n in known}),
-        vocabulary=words.vocabulary(dataset.items[n].title for n in np.unique(dataset.worn)),
+        vocabulary=list(dict.fromkeys([*vocabulary, *own_words])),
         attributes=_attributes(features, dataset.cells(np.unique(dataset.worn)), parent),
     )
 
