@@ -55,7 +55,7 @@ def _published(setup: Setup, names: Sequence[str], split: str) -> None:
     rows = [found[name] for name in names if name in found]
     columns = {key: title for key, title in COLUMNS.items() if any(x.get(key) for x in rows)}
     if rows:
-        heading = "Published" if setup.paper_data else "Published, with other recipes"
+        heading = "Published" if setup.is_as_published else "Published, with other recipes"
         cells = ([row[key] for key in ("model", *columns, "source")] for row in rows)
         runner.table([heading, *columns.values(), "Source"], cells)
 

@@ -28,6 +28,7 @@ __all__ = [
     "TUNED",
     "Result",
     "launch",
+    "markdown",
     "parsed",
     "places",
     "run_jobs",
@@ -73,7 +74,10 @@ def _train(name: str, arguments: Sequence[str], environment: dict[str, str]) -> 
     if TUNED.value:
         flagfile = tuned_flagfile(parsed(arguments).model)
         if not flagfile.exists():
-            raise InputError(f"--tuned needs {flagfile}: run experiments.tune with this --out")
+            raise InputError(
+                f"--tuned needs {flagfile}: run experiments.tune with this --out, or leave that"
+                " model out with --rows"
+            )
         folder, arguments = flagfile.parent / name, [f"--flagfile={flagfile}", *arguments]
     timing, start = folder / "seconds.json", time.monotonic()
     # Quick if the run is finished, and refuses one with other settings.
@@ -139,11 +143,13 @@ def spread(shares: Sequence[float | None]) -> str:
     return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
 
 
+def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    lines = header, ["---"] * len(header), *rows
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Prints Markdown."""
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-    print()
+    print(markdown(header, rows), flush=True)
 
 
 def launch(main: Callable[[list[str]], None]) -> None:

@@ -23,7 +23,6 @@ TABLE = flags.DEFINE_enum("table", "models", list(TABLES), "Which table, or whos
 _RECIPES = flags.DEFINE_enum(
     "recipes", None, ["paper", "ours"], "By default the paper's for a published table."
 )
-_PAPERS = Path(__file__).parent.resolve()
 # These say where the data is and how fast to go, and change no recipe.
 _NEUTRAL = {"dataset", "data_dir", "cache_dir"} | {
     field.name for field in dataclasses.fields(Config) if field.metadata["where"]
@@ -65,57 +64,65 @@ class Setup(NamedTuple):
         return list(first.values())
 
     @property
+    def is_as_published(self) -> bool:
+        """Whether it has the recipes behind this data set's published figures."""
+        return tables.family(self.paper_data) == tables.family(self.dataset)
+
+    @property
     def description(self) -> str:
         whose = "the papers' recipes" if self.paper_data else "our recipes, not the papers'"
-        changes = [x for x in self.given if x.lstrip("-").partition("=")[0] not in _NEUTRAL]
-        return f"on {self.dataset}, with {whose}" + (
-            f", and {' '.join(changes)}" if changes else ""
-        )
+        values = runner.parsed(self.given)
+        changed = (name for name in values if values[name].present and name not in _NEUTRAL)
+        changes = " ".join(" ".join(values[name].serialize().splitlines()) for name in changed)
+        return f"on {self.dataset}, with {whose}" + (f", and {changes}" if changes else "")
 
 
 def setups(shared: Sequence[str], rows: Sequence[str]) -> list[Setup]:
     """One for each data set of `--table`, or for the one that the flags name."""
-    table = TABLES[TABLE.value]
-    given, flagfile_data = _without_paper_flagfile(shared, rows)
+    given, flagfile_data = _without_paper_flagfile(shared)
     values = runner.parsed(given)
-    if values["model"].present and _models(rows) != {values.model}:
+    if values["model"].present and {row.partition("-")[0] for row in rows} != {values.model}:
         raise InputError("each row has a model of its own: leave out --model, also from flagfiles")
-    by_default = "paper" if (table.datasets or flagfile_data) and not runner.TUNED.value else "ours"
-    recipes = _RECIPES.value or by_default
-    if recipes == "paper" and runner.TUNED.value:
-        raise InputError("--tuned changes our recipes: leave out --recipes=paper")
-    if flagfile_data and recipes == "ours":
+    published_on = TABLES[TABLE.value].datasets
+    if values["dataset"].present:
+        datasets = [values.dataset]
+    else:
+        datasets = [flagfile_data] if flagfile_data else [*published_on] or [values.dataset]
+
+    if not _wants_paper_recipes(bool(flagfile_data)):
+        return [Setup(x, given, folder=f"ours/{x}" if published_on else "") for x in datasets]
+    return [_as_in_paper(x, given, published_on or [flagfile_data or x]) for x in datasets]
+
+
+def _wants_paper_recipes(has_flagfile: bool) -> bool:
+    if has_flagfile and (runner.TUNED.value or _RECIPES.value == "ours"):
         raise InputError("a paper's flagfile asks for the papers' recipes: name --dataset instead")
-
-    named = values.dataset if values["dataset"].present else flagfile_data
-    found = []
-    for dataset in [named] if named else table.datasets or [values.dataset]:
-        # On other data, a published table keeps the recipes that it has on its own.
-        own = [x for x in table.datasets if tables.family(x) == tables.family(dataset)]
-        paper_data = (own or table.datasets or [flagfile_data or dataset])[0]
-        if recipes == "paper":
-            found.append(Setup(dataset, given, paper_data, f"paper/{tables.family(paper_data)}"))
-        else:
-            found.append(Setup(dataset, given, "", f"ours/{dataset}" if table.datasets else ""))
-    return found
+    if runner.TUNED.value and _RECIPES.value == "paper":
+        raise InputError("--tuned changes our recipes: leave out --recipes=paper")
+    if _RECIPES.value or runner.TUNED.value:
+        return _RECIPES.value == "paper"
+    return has_flagfile or bool(TABLES[TABLE.value].datasets)
 
 
-def _models(rows: Sequence[str]) -> set[str]:
-    return {row.partition("-")[0] for row in rows}
+def _as_in_paper(dataset: str, given: list[str], published_on: Sequence[str]) -> Setup:
+    """On other data than the paper's, the recipes stay those of its first data set."""
+    for own in published_on:
+        if tables.family(own) == tables.family(dataset):
+            return Setup(dataset, given, own, f"paper/{dataset}")
+    return Setup(dataset, given, published_on[0], f"paper/{dataset}/as/{published_on[0]}")
 
 
-def _without_paper_flagfile(shared: Sequence[str], rows: Sequence[str]) -> tuple[list[str], str]:
-    """A paper's flagfile is one model's recipe. For other models, it only names the data set."""
+def _without_paper_flagfile(shared: Sequence[str]) -> tuple[list[str], str]:
+    """And that flagfile's data set. The rest of it is one model's recipe, not every row's."""
     given, dataset = [], ""
     words = iter(shared)
     for word in words:
-        name, _, path = word.lstrip("-").partition("=")
+        name, _, value = word.lstrip("-").partition("=")
         if name == "flagfile":
-            word = f"--flagfile={path or next(words, '')}"
-            if Path(word.partition("=")[2]).expanduser().resolve().parent.parent == _PAPERS:
-                values = runner.parsed([word])
-                if _models(rows) != {values.model}:
-                    dataset = values.dataset
-                    continue
+            word = f"--flagfile={(value := value or next(words, ''))}"
+            if Path(value).expanduser().resolve() in tables.FLAGFILES:
+                dataset = runner.parsed([word]).dataset
+                note(value, f"each row takes its own recipe for {dataset}")
+                continue
         given.append(word)
     return given, dataset

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-__all__ = ["COLUMNS", "ROWS", "TABLES", "Recipe", "Table", "family", "paper_recipe"]
+__all__ = ["COLUMNS", "FLAGFILES", "ROWS", "TABLES", "Recipe", "Table", "family", "paper_recipe"]
 
-_HERE = Path(__file__).parent
+_HERE = Path(__file__).parent.resolve()
 _CONDITIONAL = "type_aware", "sce", "csa"
 _BESIDE_MLCC = "pooling", "self_attention", "bilstm", "type_aware", "sce", "mcn", "csa", "ocm_cf"
 _LATER = "s_val", "ssl", "outfit_transformer"
@@ -62,6 +62,12 @@ TABLES = {
 }
 
 _MLCC_DATA = "evaluation3", "polyvore_t", "pog"
+_SHIPPED = {
+    "mlcc": _MLCC_DATA,
+    "sat": ("nondisjoint", "disjoint", *_CONDITIONAL),
+    "baselines": (*_BESIDE_MLCC, *_LATER),
+}
+FLAGFILES = {_HERE / folder / f"{name}.cfg" for folder, names in _SHIPPED.items() for name in names}
 # Neural Stylist's section 4.4 gives these to all methods. The rate and its schedule are MCN's.
 _FOR_ALL_METHODS = (
     *("backbone", "image_size", "examples", "batch_size", "epochs"),
@@ -100,7 +106,9 @@ def paper_recipe(model: str, dataset: str) -> Recipe | None:
     if model not in (*_BESIDE_MLCC, *_LATER):
         return None
     own = _flagfile(f"baselines/{model}")
-    if model not in _BESIDE_MLCC or published_as not in _MLCC_DATA:
+    if model in _LATER:
+        return own._replace(name=f"{own.name}, second-hand")
+    if published_as not in _MLCC_DATA:
         return own
     common = [flag for flag in lead.flags if flag[2:].partition("=")[0] in _FOR_ALL_METHODS]
     if (model, published_as) == ("mcn", "evaluation3"):  # Section 4.9.

@@ -12,8 +12,9 @@ from test_core import KEY, SPEC, themed
 
 from neural_stylist_jax import Config, InputError, Stylist, evaluate, load_data, train
 from neural_stylist_jax.data.batches import Totals
+from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.models import MODELS, Network, Shots, s_val, ssl
-from neural_stylist_jax.runs import recipes
+from neural_stylist_jax.runs import objects, recipes
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.training.trainer import make_loop
 
@@ -149,3 +150,8 @@ def test_outfit_transformer_in_two_stages_with_titles_or_without(places, shop, s
         for x in (shop / "items.csv", tmp_path / "untitled.csv")
     )
     assert stylist.score(photos)["score"] == approx(untitled, abs=1e-7) and titled != untitled
+
+
+def test_a_users_loss_may_be_named_like_a_form_of_satl(monkeypatch):
+    monkeypatch.setitem(LOSSES, "weighted_classify", lambda outputs, batch: 0.0)
+    assert not objects.has_satl(Objective({"weighted_classify": 1.0}))

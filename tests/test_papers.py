@@ -14,7 +14,7 @@ from conftest import ROOT
 
 from experiments import compare, runner, significance
 from experiments.setups import setups
-from experiments.tables import TABLES, family
+from experiments.tables import FLAGFILES, TABLES, family
 from neural_stylist_jax import InputError
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.cli.main import main
@@ -136,10 +136,23 @@ def test_a_papers_flagfile_gives_each_row_its_own_recipe():
         == resolved("satl", "--flagfile", str(sat))
         == disjoint
     )
-    for path in ROOT.glob("experiments/*/*.cfg"):
+    assert set(ROOT.glob("experiments/*/*.cfg")) == FLAGFILES
+    for path in FLAGFILES:
         assert len(resolved("models", f"--flagfile={path}")) == len(TABLES["models"].rows)
     mlcc = ROOT / "experiments" / "mlcc" / "evaluation3.cfg"
     assert resolved("ablations", f"--flagfile={mlcc}") == resolved("mlcc7")
+
+
+def test_a_setup_knows_whose_recipes_it_has_and_keeps_its_runs_apart():
+    def only(table, *shared):
+        with flagsaver.flagsaver(table=table):
+            return setups(shared, ["mlcc"])[0]
+
+    flagfile = f"--flagfile={ROOT / 'experiments/mlcc/evaluation3.cfg'}"
+    assert only("ablations", flagfile, "--source", "x").description.endswith("the papers' recipes")
+    real, trial = only("sat1"), only("sat1", "--dataset=polyvore_t")
+    assert real.is_as_published and not trial.is_as_published
+    assert len({real.folder, trial.folder, only("mlcc4").folder}) == 3
 
 
 def test_flags_change_every_recipe_but_not_what_a_row_is(tmp_path):
@@ -174,10 +187,15 @@ def shrunk(places, tmp_path_factory):
         source = folder / family(TABLES[table].datasets[0]).partition("/")[0]
         small = ["--backbone=tiny", "--image_size=32", "--epochs=1", "--option=width:16"]
         small += [f"--photos={source / 'photos'}"] * (source.name == "pog")
-        with (
-            pytest.MonkeyPatch.context() as patch,
-            flagsaver.flagsaver(table=table, out=str(folder / "out"), seeds=1, **options),
-        ):
+        # Not `flagsaver`, which would also remove the flags of modules that training imports.
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in {
+                "table": table,
+                "out": str(folder / "out"),
+                "seeds": 1,
+                **options,
+            }.items():
+                patch.setattr(FLAGS[name], "value", value)
             patch.setattr(runner, "_call", call)
             script.main([f"--source={source}", *small])
 
@@ -190,7 +208,7 @@ def test_a_table_runs_end_to_end(name, shrunk, capsys):
     shrunk(compare, name)
     table, out = TABLES[name], capsys.readouterr().out
     parts = len(table.datasets) * len(table.splits)
-    assert out.count("with the papers' recipes, and --backbone=tiny") == parts
+    assert out.count("with the papers' recipes, and --option=width:16") == parts
     for row in table.rows:  # Once measured, and once as published.
         assert out.count(f"\n| {row} | ") == 2 * parts
 
@@ -204,7 +222,7 @@ def test_the_significance_table_runs_end_to_end(shrunk, capsys):
 def test_a_table_says_whose_recipes_it_has(shrunk, capsys):
     shrunk(compare, "mlcc5", rows=["pooling"])
     out = capsys.readouterr().out
-    assert "Table 5, on pog_five, with the papers' recipes, and --backbone=tiny" in out
+    assert "Table 5, on pog_five, with the papers' recipes, and --option=width:16" in out
     assert "| baselines/pooling.cfg, mlcc/pog.cfg |" in out and "| Measured, test2 |" in out
     assert "| pooling | 50.25 | 49.41 |" in out and "| pooling | 50.07 | 50.24 |" in out
     shrunk(compare, "mlcc5", rows=["pooling"], recipes="ours")

@@ -30,7 +30,8 @@ class FineTuning(NamedTuple):
         images = batch.inputs
 
         def run(pixels: Array) -> Any:
-            arguments = variables, pixels, images.present, self.batch_norm
+            present = jnp.tile(images.present, len(pixels) // len(images.present))
+            arguments = variables, pixels, present, self.batch_norm
             return self.backbone.apply(*arguments, mutable=["batch_stats", "intermediates"])
 
         def encode(pixels: Array) -> Array:

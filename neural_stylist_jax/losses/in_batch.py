@@ -31,6 +31,7 @@ def rival_sets(batch: Batch, size: int) -> tuple[Array, Array]:
     """
     mask = batch.mask & batch.positive[:, None]
     totals = jnp.cumsum(_wrong_answers(batch, mask), -1)
+    # The seed enters through the batch, whose order it decides.
     key = jax.random.fold_in(jax.random.key(0), batch.step)
     points = jax.random.uniform(key, (*mask.shape, size)) * totals[..., -1:]
     drawn = (totals[:, :, None] <= points[..., None]).sum(-1)

@@ -57,7 +57,8 @@ class Shots(NamedTuple):
     pixels: Array  # [N, side, side, 3], from 0 to 255
     keys: Array  # [N] random keys, one a photo
     maps: list[Array]  # The backbone's four levels before pooling, each [N, ..., width]
-    encode: Callable[[Array], Array]  # The features of N other pictures, of any one size.
+    # The features of other pictures, of any one size: one for each photo, or several such sets.
+    encode: Callable[[Array], Array]
 
 
 class OutfitModel(nn.Module):

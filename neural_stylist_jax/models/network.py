@@ -68,7 +68,7 @@ class Network(nn.Module):
 
     def embed(self, inputs: Inputs, train: bool = False) -> Embeddings:
         features = self.corrected(self.standardized(inputs.features, inputs.present, train))
-        if not self.standardizes:
+        if not self.standardizes:  # The call above still keeps the statistics.
             features = inputs.features
         features, attributes = self.attributes(features, inputs.attributes, train)
         ends = list(itertools.accumulate(self.model.spec.widths))

@@ -42,7 +42,7 @@ class Queries(Protocol):
 @register_model("outfit_transformer")
 class OutfitTransformer(OutfitModel):
     width: int = 128  # Half for the photo, and half for the title.
-    layers: int = 2  # The paper's are 6,
+    layers: int = 2  # Ports have 6,
     heads: int = 4  # with 16 heads.
     # The paper trains `compatibility`, and then `retrieval` from it. `both` trains them at once.
     stage: Literal["both", "compatibility", "retrieval"] = "both"

@@ -59,11 +59,10 @@ class SSL(PairModel):
 
     @nn.nowrap
     def study(self, shots: Shots) -> Mapping[str, Array]:
-        changes = {"reshaped": reshaped, "recolored": recolored}
-        return {
-            name: shots.encode(jax.vmap(change)(shots.pixels, shots.keys))
-            for name, change in changes.items()
-        }
+        copies = [jax.vmap(change)(shots.pixels, shots.keys) for change in (reshaped, recolored)]
+        # One pass for both, or batch norm would tell the model which is the negative.
+        positive, negative = jnp.split(shots.encode(jnp.concatenate(copies)), 2)
+        return {"reshaped": positive, "recolored": negative}
 
     @nn.compact
     def embed(self, items: Items, train: bool) -> Embeddings:

@@ -87,7 +87,7 @@ def _in_form(key: Any, satl: str) -> Any:
         return key
     for prefix in SATL_PREFIXES.values():
         plain = key.removeprefix(prefix)
-        if plain in LOSSES and prefix + plain in LOSSES:
+        if all(form + plain in LOSSES for form in ("", *SATL_PREFIXES.values())):
             return satl + plain
     return key
 

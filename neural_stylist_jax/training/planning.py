@@ -93,7 +93,8 @@ def make_plan(
     questions = _validation_questions(dataset)
 
     earlier = begun or (parent.manifest if parent else None)
-    inherited, words = parent.manifest if parent else None, earlier.vocabulary if earlier else []
+    inherited = parent.manifest if parent else None
+    words = earlier.vocabulary if earlier else []
     manifest = Manifest(
         config=config,
         data=prepared.fingerprint,
