@@ -53,3 +53,12 @@ def test_the_printed_rule_by_hand():
     outfits = np.array([[0, 1, 2], [2, 0, -1]])
     found = blame.blame(scorer, None, items, outfits, np.zeros(2, int), rule="printed")
     np.testing.assert_allclose(found["pairs"], [[16 / 3] * 3, [8, 8, 0]], rtol=1e-5)
+
+
+def test_many_outfits_are_diagnosed_as_each_is_alone(stylist, items, bad_outfits):
+    outfits = [outfit.items[: 2 + n % 3] for n, outfit in enumerate(bad_outfits)] * 15
+    many = list(stylist.diagnose_many(outfits, items))
+    assert len(many) == len(outfits) > 128
+    for n in (0, 1, 2, -1):
+        alone = stylist.diagnose(outfits[n], items)
+        assert jax.tree.leaves(many[n]) == pytest.approx(jax.tree.leaves(alone), abs=1e-4)

@@ -6,112 +6,33 @@ Inputs are generated, except --source. Each case is a process of its own, and th
 that process's, read from Linux's counters.
 """
 
-import json
-import re
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import psutil
 from absl import flags
 
-from data_builders.errors import InputError
 from experiments import runner
 from experiments.benchmark import inputs
+from experiments.benchmark.bench import SCALE, TORCH, Bench, Row
 
 _ALL = "encode", "python", "cli", "http", "finetune", "scaling", "prepare", "source"
 _CASES = flags.DEFINE_list("cases", list(_ALL), "What to time.")
-_TORCH = flags.DEFINE_string(
-    "torch_python", sys.executable, "A Python that has torchvision and transformers."
-)
 _SOURCE = flags.DEFINE_string(
     "source", "", "A real catalogue, to fine-tune on and to time from raw files to a run."
 )
-_SCALE = flags.DEFINE_float("scale", 1, "Multiplies the inputs' sizes. Use 10 on a GPU.")
-
-Row = list[Any]
 
 
-def _process(*command: Any, check: bool = True) -> tuple[str, float, str]:
-    """A command's output, its seconds, and its peak gigabytes: resident (less mapped files)."""
-    start = time.perf_counter()
-    peaks = np.zeros(2)
-    with tempfile.TemporaryFile("w+") as output:
-        child = psutil.Popen(list(map(str, command)), stdout=output)
-        while child.poll() is None:
-            memory = child.memory_info()
-            peaks = np.maximum(peaks, (memory.rss / 1e9, (memory.rss - memory.shared) / 1e9))
-            time.sleep(0.02)
-        if child.returncode and check:
-            raise InputError(f"{' '.join(map(str, command))} failed")
-        output.seek(0)
-        return output.read(), time.perf_counter() - start, "{:.1f} ({:.1f})".format(*peaks)
-
-
-class Bench:
-    def __init__(self, folder: Path, scale: float):
-        self.folder, self.scale = folder, scale
-        self.shop, self.run = folder / "shop", folder / "run"
-        inputs.catalog(self.shop, items=self.sized(400), outfits=self.sized(400), side=400)
-
-    def sized(self, count: int) -> int:
-        return max(int(count * self.scale), 60)
-
-    def program(self, *arguments: Any, check: bool = True) -> tuple[str, float, str]:
-        return _process(
-            sys.executable,
-            "-m",
-            "neural_stylist_jax",
-            *arguments,
-            f"--cache_dir={self.folder / 'cache'}",
-            check=check,
-        )
-
-    def trained(self) -> Path:
-        if not self.run.exists():
-            self.program(
-                "train",
-                f"--source={self.shop}",
-                f"--workdir={self.run}",
-                "--backbone=resnet50",
-                "--epochs=2",
-            )
-        return self.run
-
-    def worker(self, name: str, *arguments: Any, python: str = "") -> Iterator[Row]:
-        """The rows that a function of `workers`, or else the PyTorch baseline, prints."""
-        target = (
-            [Path(__file__).with_name("pytorch.py")]
-            if python
-            else ["-m", "experiments.benchmark.workers"]
-        )
-        output, _, peak = _process(
-            python or sys.executable, *target, name, self.shop, self.scale, *arguments
-        )
-        for line in output.splitlines():
-            yield [*json.loads(line), peak]
-
-    def twice(self, label: str, cold: list[Any], warm: list[Any], check: bool = True) -> Row:
-        _, first, peak = self.program(*cold, check=check)
-        output, second, _ = self.program(*warm, check=check)
-        note = ", ".join(map(" ".join, re.findall(r"^(auc|fitb) +(\S+)", output, re.MULTILINE)))
-        return [label, f"{first:.1f} s", f"{second:.1f} s", note, peak]
-
-    def training(self, label: str, name: str, *settings: str) -> Row:
-        cold, warm = (["train", *settings, f"--workdir={self.folder / name}-{n}"] for n in range(2))
-        return self.twice(label, cold, warm)
-
+class Cases(Bench):
     def encode(self) -> Iterator[Row]:
-        yield from self.worker("encode")
-        yield from self.worker("encode", python=_TORCH.value)
+        yield from self.worker("decode")
+        for backbone in ("siglip", "resnet50"):
+            yield from self.worker("encode", backbone)
+            yield from self.worker("encode", backbone, python=TORCH.value)
 
     def finetune(self) -> Iterator[Row]:
         yield from self.worker("finetune", _SOURCE.value or self.shop)
-        yield from self.worker("finetune", python=_TORCH.value)
+        yield from self.worker("finetune", python=TORCH.value)
 
     def python(self) -> Iterator[Row]:
         return self.worker("python", self.trained())
@@ -128,13 +49,10 @@ class Bench:
             "`score`, three photos": ["score", run, *photos],
             "`diagnose`, three photos": ["diagnose", run, *photos],
             f"`recommend` from {self.sized(400):,} items": ["recommend", run, items, *photos],
-            f"`score`, {self.sized(400):,} outfits": [
-                "score",
-                run,
-                items,
-                f"--outfits={self.shop / 'outfits.csv'}",
-            ],
         }
+        for name in ("score", "diagnose", "recommend"):
+            table = f"--outfits={self.shop / 'outfits.csv'}"
+            commands[f"`{name}`, {self.sized(400):,} outfits"] = [name, run, items, table]
         for label, command in commands.items():
             yield self.twice(label, command, command, check=len(command) > 1)
 
@@ -174,7 +92,7 @@ class Bench:
 
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), _SCALE.value)
+        bench = Cases(Path(folder), SCALE.value)
         for case in _CASES.value:
             rows = list(getattr(bench, case)())
             runner.table([case, "Cold", "Warm", "", "Peak GB (unmapped)"], rows)

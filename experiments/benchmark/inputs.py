@@ -1,4 +1,4 @@
-"""Generated data of any size. Photos are smooth noise, which compresses like a product photo."""
+"""Generated data of any size. A photo is a patch of smooth noise on white, like a product's."""
 
 import io
 import json
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow
-from PIL import Image
+from PIL import Image, ImageOps
 from pyarrow import parquet
 
 __all__ = ["TYPES", "catalog", "polyvore_outfits"]
@@ -17,7 +17,8 @@ TYPES = "top", "bottom", "shoes", "bag", "accessory"
 def _photo(rng: np.random.Generator, side: int) -> bytes:
     file = io.BytesIO()
     coarse = rng.integers(256, size=(side // 8, side // 8, 3), dtype=np.uint8)
-    Image.fromarray(coarse).resize((side, side), Image.Resampling.BILINEAR).save(file, "JPEG")
+    patch = Image.fromarray(coarse).resize((side * 3 // 4,) * 2, Image.Resampling.BILINEAR)
+    ImageOps.expand(patch, side // 8, "white").save(file, "JPEG")
     return file.getvalue()
 
 

@@ -1,7 +1,7 @@
 """The baselines: torchvision's ResNet-50, channels-last, and transformers' SigLIP.
 
-On a GPU both run in bfloat16 under torch.compile. This is a script, so that it can have its own
-environment. Weights are random.
+Both run in bfloat16 where the hardware has it, and on a GPU under torch.compile. This is a script,
+so that it can have its own environment. Weights are random.
 """
 
 import importlib.util
@@ -16,7 +16,7 @@ from typing import Any
 from PIL import Image
 
 if not all(map(importlib.util.find_spec, ("torchvision", "transformers"))):
-    print(json.dumps(["PyTorch", "", "", "torchvision or transformers is not installed"]))
+    print(json.dumps(["PyTorch", "", "", "torchvision or transformers is not installed", {}]))
     sys.exit()
 
 import torch
@@ -25,11 +25,16 @@ import transformers
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
+BFLOAT16 = (
+    torch.cuda.is_bf16_supported(False)
+    if GPU
+    else "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+)
 
 
 class _Files:
     def __init__(self, folder: Path):
-        self.paths = sorted(folder.glob("*.jpg"))
+        self.paths = sorted(folder.glob("*.jpg"))[: None if GPU else 128]
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -39,10 +44,9 @@ class _Files:
         return torchvision.transforms.functional.pil_to_tensor(image)
 
 
-def _row(label: str, cold: str, rate: float, note: str = "") -> None:
-    print(
-        json.dumps([f"PyTorch {torch.__version__}, {label}", cold, f"{rate:,.1f} images/s", note])
-    )
+def _row(label: str, cold: str, rate: float, note: str = "", **figures: float) -> None:
+    label = f"PyTorch {torch.__version__}, {label}"
+    print(json.dumps([label, cold, f"{rate:,.1f} images/s", note, figures]))
 
 
 def _normalized(pixels: Any) -> Any:
@@ -82,14 +86,16 @@ def _time_encoder(name: str, model: Any, dtype: Any, shop: Path) -> None:
         _Files(shop), size, num_workers=os.cpu_count(), pin_memory=GPU, drop_last=True
     )
     seconds = _seconds(lambda pixels: features(_normalized(pixels)), loader)
-    _row(f"{name}, from JPEG files", "", size * len(loader) / seconds)
+    rate = size * len(loader) / seconds
+    _row(f"{name}, from JPEG files", "", rate, torch_encoded=rate)
 
 
-def encode(shop: Path) -> None:
-    siglip = transformers.SiglipVisionModel(transformers.SiglipVisionConfig())
-    _time_encoder("siglip", siglip, torch.bfloat16, shop)
-    dtype = torch.bfloat16 if GPU else torch.float32
-    _time_encoder("resnet50", torchvision.models.resnet50(), dtype, shop)
+def encode(shop: Path, name: str) -> None:
+    if name == "siglip":
+        model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig())
+    else:
+        model = torchvision.models.resnet50()
+    _time_encoder(name, model, torch.bfloat16 if BFLOAT16 else torch.float32, shop)
 
 
 def finetune(shop: Path) -> None:
@@ -99,7 +105,7 @@ def finetune(shop: Path) -> None:
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
 
     def step(batch: Any) -> Any:
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=GPU):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=BFLOAT16):
             loss = model(batch).square().mean()
         optimizer.zero_grad()
         loss.backward()
@@ -109,9 +115,17 @@ def finetune(shop: Path) -> None:
     cold = _seconds(step, [images] * (3 if GPU else 1))
     rate = size * repeats / _seconds(step, [images] * repeats)
     note = f"{rate / 5:,.1f} labelled outfits/s at five images each"
-    _row(f"{size} images a step", f"{cold:.1f} s", rate, note)
+    _row(
+        f"{size} images a step",
+        f"{cold:.1f} s",
+        rate,
+        note,
+        torch_images=rate,
+        torch_outfits=rate / 5,
+    )
 
 
 if __name__ == "__main__":
     torch.backends.cudnn.benchmark = True
-    {"encode": encode, "finetune": finetune}[sys.argv[1]](Path(sys.argv[2]))
+    cases: dict[str, Any] = {"encode": encode, "finetune": finetune}
+    cases[sys.argv[1]](Path(sys.argv[2]), *sys.argv[4:])

@@ -1,4 +1,4 @@
-"""Clocks, and the rows that a worker prints: a label, cold, warm and a note."""
+"""Clocks, and the rows that a worker prints: a label, cold, warm, a note, and figures."""
 
 import collections
 import functools
@@ -16,8 +16,8 @@ import numpy as np
 __all__ = ["latency", "profile", "row", "seconds"]
 
 
-def row(*cells: str) -> None:
-    print(json.dumps([*cells, ""][:4]), flush=True)
+def row(label: str, cold: str, warm: str, note: str = "", **figures: float) -> None:
+    print(json.dumps([label, cold, warm, note, figures]), flush=True)
 
 
 def seconds(work: Callable[[], Any]) -> float:

@@ -19,9 +19,12 @@ from data_builders import images
 from data_builders.images import digest
 from experiments.benchmark.load import load_test
 from experiments.benchmark.timing import latency, profile, row, seconds
+from neural_stylist_jax.backbones import BACKBONES
+from neural_stylist_jax.backbones.resnet import ResNet50
 from neural_stylist_jax.data import encoding
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.runs import objects, recipes
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.stylist.api import Stylist
@@ -30,28 +33,41 @@ from neural_stylist_jax.training.data import load_data
 from neural_stylist_jax.training.parallel import stream
 from neural_stylist_jax.training.trainer import make_loop
 
+_ON_CPU = 128  # Photos to time an encoder on. The PyTorch baseline takes as many.
 
-def encode(shop: Path, scale: float) -> None:
+
+class _OtherForm(ResNet50):
+    """In the form of `layers.convolving` that this platform does not take by default."""
+
+    @property
+    def slices(self) -> bool:
+        return not super().slices
+
+
+BACKBONES["resnet50_other_form"] = _OtherForm
+
+
+def decode(shop: Path, scale: float) -> None:
     photos = [encoding.Photo.from_path(path) for path in shop.glob("*.jpg")]
 
-    def decode(photo: encoding.Photo) -> Any:
+    def resized(photo: encoding.Photo) -> Any:
         return images.decode(photo.read()).resize((224, 224)).size
 
     with ThreadPoolExecutor(psutil.cpu_count()) as pool:
         host: dict[str, Callable[[], Any]] = {
-            "Decoding and resizing alone": lambda: list(pool.map(decode, photos)),
-            "The same on one core": lambda: list(map(decode, photos)),
+            "Decoding and resizing alone": lambda: list(pool.map(resized, photos)),
+            "The same on one core": lambda: list(map(resized, photos)),
             "With the palette, on one core": lambda: [Preprocessing()(p.read())[1] for p in photos],
         }
         for label, work in host.items():
             row(label, "", f"{len(photos) / seconds(work):,.0f} images/s")
-    on_cpu = jax.default_backend() == "cpu"
-    _time_encoder("siglip", photos[: len(photos) // 4] if on_cpu else photos)
-    _time_encoder("resnet50", photos)
 
 
-def _time_encoder(name: str, photos: list[encoding.Photo]) -> None:
-    backbone = objects.make_backbone(recipes.resolve(Config(backbone=name)))
+def encode(shop: Path, scale: float, name: str, precision: str | None = None) -> None:
+    paths = sorted(shop.glob("*.jpg"))[: _ON_CPU if hardware.on_cpu() else None]
+    photos = list(map(encoding.Photo.from_path, paths))
+    backbone = objects.make_backbone(recipes.resolve(Config(backbone=name, precision=precision)))
+    name = f"{name} in {backbone.dtype}"
     rng = np.random.default_rng(0)
     shapes = jax.eval_shape(backbone.init, jax.random.key(0), backbone.example)
 
@@ -65,14 +81,15 @@ def _time_encoder(name: str, photos: list[encoding.Photo]) -> None:
     cold, warm = (seconds(lambda: encoder.apply(pixels)) for _ in range(2))
     row(f"{name}, from the host's memory", f"{cold:.1f} s", f"{len(pixels) / warm:,.1f} images/s")
     cold, warm = (seconds(lambda: encoding.encode(photos, encoder, None)) for _ in range(2))
-    row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{len(photos) / warm:,.1f} images/s")
+    rate = len(photos) / warm
+    row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{rate:,.1f} images/s", encoded=rate)
 
 
-def finetune(shop: Path, scale: float, source: str) -> None:
-    size, steps = (16, 3) if jax.default_backend() == "cpu" else (24, 200)
-    config = Config(
-        source=source, model="mlcc", finetune=True, batch_size=size, optimizer="sgd", views=0
-    )
+def finetune(shop: Path, scale: float, source: str, backbone: str = "resnet50") -> None:
+    size, steps = (16, 3) if hardware.on_cpu() else (24, 200)
+    recipe: dict[str, Any] = {"batch_size": size, "optimizer": "sgd", "learning_rate": 1e-5}
+    random: dict[str, Any] = {"backbone": backbone, "weights": "none", "batch_norm": False}
+    config = Config(source=source, model="mlcc", finetune=True, views=0, **recipe, **random)
     data = load_data(config, Places(cache_dir=str(shop.parent / "cache")))
     loop, fresh = make_loop(data, shop.parent / "checkpoints")
     form, batcher = loop.form, loop.batches
@@ -101,10 +118,12 @@ def finetune(shop: Path, scale: float, source: str) -> None:
         photos += batch.present.sum()
         outfits += batch.mask.any(1).sum() + (batch.rivals != batch.outfits).any(1).sum()
     row(
-        f"MLCC, all of ResNet-50, {batcher.budget} images a step",
+        f"MLCC, all of {backbone}, {batcher.budget} images a step",
         f"{cold:.1f} s",
         f"{photos / fed:,.1f} images/s",
         f"{outfits / fed:,.1f} labelled outfits/s; {waiting:.0%} waiting for input",
+        images=photos / fed,
+        outfits=outfits / fed,
     )
     row("Its input pipeline alone", "", f"{10 * photos / alone:,.0f} images/s")
     row("Its profile", "", "", profile(lambda: train(ready)))
@@ -183,5 +202,7 @@ def http(shop: Path, scale: float, run: str) -> None:
 
 
 if __name__ == "__main__":
-    cases: dict[str, Any] = {case.__name__: case for case in (encode, finetune, python, http)}
+    cases: dict[str, Any] = {
+        case.__name__: case for case in (decode, encode, finetune, python, http)
+    }
     cases[sys.argv[1]](Path(sys.argv[2]), float(sys.argv[3]), *sys.argv[4:])

@@ -3,10 +3,10 @@
 from typing import ClassVar
 
 import flax.linen as nn
-import jax
 from jax import Array
 
 from neural_stylist_jax.backbones.base import Backbone
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.layers.convolving import Convolution, max_pool
 from neural_stylist_jax.layers.norms import BatchNorm
 
@@ -14,11 +14,10 @@ __all__ = ["ResNet18", "ResNet18Cut", "ResNet50", "Tiny"]
 
 
 class _Convolutional(Backbone):
-    sliced: bool | None = None  # See `layers.convolving`. By default, on a CPU only.
-
     @property
     def slices(self) -> bool:
-        return jax.default_backend() == "cpu" if self.sliced is None else self.sliced
+        """See `layers.convolving`. The benchmark times both forms on any platform."""
+        return hardware.on_cpu()
 
     def unit(
         self,

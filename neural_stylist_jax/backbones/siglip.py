@@ -28,7 +28,7 @@ class SigLIP(Backbone):
         positions = self.param(
             "embeddings.position_embedding.weight", nn.initializers.zeros, x.shape[1:]
         )
-        maps = layers(x + positions[None], self.dtype)
+        maps = layers(self, x + positions[None], self.trains)
         probe = self.param("head.probe", nn.initializers.zeros, (1, 1, WIDTH))
         tokens = nn.LayerNorm(name="post_layernorm")(maps[-1])
         pooled = attend(probe.repeat(len(x), 0), tokens, self.dtype, "head.attention")

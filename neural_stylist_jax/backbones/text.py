@@ -38,7 +38,7 @@ class TextTower(Pretrained):
         zeros = nn.initializers.zeros
         table = self.param(_EMBEDDING, zeros, (self.vocabulary, WIDTH))
         positions = self.param("embeddings.position_embedding.weight", zeros, (_LENGTH, WIDTH))
-        last = layers(table[tokens] + positions[None], self.dtype)[-1][:, -1]
+        last = layers(self, table[tokens] + positions[None])[-1][:, -1]
         return dense(WIDTH, self.dtype, "head")(nn.LayerNorm(name="final_layer_norm")(last))
 
 

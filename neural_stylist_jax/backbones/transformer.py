@@ -6,6 +6,7 @@ else is kept, in float32. That is also the one form in which a CPU is fast at bf
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -13,15 +14,28 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from neural_stylist_jax.layers import hardware
+
 __all__ = ["WIDTH", "attend", "dense", "layers", "mlp"]
 
 WIDTH = 768
 _HEADS, _LAYERS = 12, 12
-_product = functools.partial(jnp.matmul, preferred_element_type=jnp.float32)
+
+
+def _in_float32(
+    multiply: Callable[..., Array], a: Array, b: Array, *more: Any, **options: Any
+) -> Array:
+    # A GPU before Ampere cannot compile bfloat16 products, yet must open a run that has them.
+    if not (hardware.on_cpu() or hardware.has_bfloat16()):
+        a, b = a.astype(jnp.float32), b.astype(jnp.float32)
+    return multiply(a, b, *more, **options, preferred_element_type=jnp.float32)
+
+
+_product = functools.partial(_in_float32, jnp.matmul)
 
 
 def dense(width: int, dtype: Any, name: str) -> nn.Module:
-    product = functools.partial(jax.lax.dot_general, preferred_element_type=jnp.float32)
+    product = functools.partial(_in_float32, jax.lax.dot_general)
     return nn.Dense(width, dtype=dtype, dot_general=product, name=name)
 
 
@@ -46,13 +60,16 @@ def mlp(x: Array, dtype: Any, name: str) -> Array:
     return dense(WIDTH, dtype, f"{name}.mlp.fc2")(hidden)
 
 
-def layers(x: Array, dtype: Any) -> list[Array]:
-    """The tokens after each layer. Call it inside a compact module, which gets the parameters."""
+def _layer(owner: Any, x: Array, name: str) -> Array:
+    normed = nn.LayerNorm(name=f"{name}.layer_norm1")(x)
+    x += attend(normed, normed, owner.dtype, f"{name}.self_attn")
+    return x + mlp(nn.LayerNorm(name=f"{name}.layer_norm2")(x), owner.dtype, name)
+
+
+def layers(owner: nn.Module, x: Array, rematerialized: bool = False) -> list[Array]:
+    """The tokens after each layer. `owner` is the compact module that gets the parameters."""
     after = []
-    for layer in range(_LAYERS):
-        name = f"encoder.layers.{layer}"
-        normed = nn.LayerNorm(name=f"{name}.layer_norm1")(x)
-        x += attend(normed, normed, dtype, f"{name}.self_attn")
-        x += mlp(nn.LayerNorm(name=f"{name}.layer_norm2")(x), dtype, name)
-        after.append(x)
+    for n in range(_LAYERS):
+        layer = functools.partial(_layer, name=f"encoder.layers.{n}")
+        after.append(x := (nn.remat(layer) if rematerialized else layer)(owner, x))
     return after

@@ -143,12 +143,12 @@ def load(network: Pretrained, weights: str) -> dict[str, Any]:
     return _converted(network, weights, tensors)
 
 
-def on_device(variables: Any, dtype: Any) -> Any:
+def on_device(variables: Any, dtype: Any, device: Any = None) -> Any:
     """For inference: matrices are rounded to the precision of their products once, not per call."""
 
     def place(path: tuple[Any, ...], value: Any) -> jax.Array:
         is_matrix = path[-1].key == "kernel" and value.ndim == 2
-        return jax.device_put(value.astype(dtype) if is_matrix else value)
+        return jax.device_put(value.astype(dtype) if is_matrix else value, device)
 
     return jax.tree.map_with_path(place, variables)
 

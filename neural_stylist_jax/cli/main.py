@@ -58,8 +58,9 @@ def _dispatch(arguments: Sequence[str]) -> None:
     # JAX reads these on import, and a user's own settings win.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(flags.places(values).cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
-    if name not in ("train", "repeat"):  # Training loads its own, to record them.
-        for plugin in values.plugin:
+    if name not in ("train", "repeat"):
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or it takes 75% of a GPU.
+        for plugin in values.plugin:  # Training loads its own, once it has joined the other hosts.
             plugins.load(plugin)
     module = importlib.import_module(f"neural_stylist_jax.cli.{flags.COMMANDS[name].module}")
     module.run(name, values, rest)

@@ -6,7 +6,7 @@ from absl.flags import FlagValues
 
 from data_builders.errors import InputError
 from data_builders.paths import local_path
-from neural_stylist_jax.cli import flags, printing
+from neural_stylist_jax.cli import cluster, flags, printing
 from neural_stylist_jax.runs.config import READING_ITEMS, REPEATING, listed, name_values
 
 __all__ = ["run"]
@@ -34,13 +34,6 @@ def _prepare(values: FlagValues, rest: list[str]) -> None:
     printing.emit(loading.summary(dataset), values.json, printing.prepared)
 
 
-def _join_hosts(values: FlagValues) -> None:
-    import jax
-
-    if values.distributed or values.coordinator:
-        jax.distributed.initialize(values.coordinator or None, values.processes, values.process_id)
-
-
 def _report_training(values: FlagValues) -> None:
     from neural_stylist_jax.runs.run import Run
     from neural_stylist_jax.training import hosts
@@ -55,7 +48,7 @@ def _report_training(values: FlagValues) -> None:
 
 
 def _train(values: FlagValues, rest: list[str]) -> None:
-    _join_hosts(values)
+    cluster.join(values)
     from neural_stylist_jax.training.trainer import train
 
     train(flags.config(values), values.workdir, flags.places(values))
@@ -65,7 +58,7 @@ def _train(values: FlagValues, rest: list[str]) -> None:
 def _repeat(values: FlagValues, rest: list[str]) -> None:
     if len(rest) != 1:
         raise InputError("repeat needs one run to repeat, as in: repeat runs/first --workdir=NEW")
-    _join_hosts(values)
+    cluster.join(values)
     from neural_stylist_jax.training.trainer import repeat
 
     changes = flags.settings(values, [name for name in REPEATING if values[name].present])

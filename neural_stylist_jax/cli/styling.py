@@ -2,11 +2,13 @@
 
 import collections
 import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from absl.flags import FlagValues
+from tqdm import tqdm
 
 from data_builders.errors import InputError
 from data_builders.options import Options
@@ -33,6 +35,7 @@ _PRINTERS: dict[str, Callable[[str, Any], str]] = {
     "recommend": printing.repair,
 }
 
+T = TypeVar("T")
 Outfits = Mapping[str, Sequence[Any]]
 
 
@@ -153,11 +156,17 @@ def _draw(
         figures.draw_offers(path, result, worn, items)
 
 
+def _counted(results: Iterable[T], total: int) -> Iterable[T]:
+    """With a progress bar, unless the results themselves show on the terminal."""
+    hidden = total == 1 or sys.stdout.isatty()
+    return tqdm(results, total=total, unit="outfit", delay=3, mininterval=1, disable=hidden)
+
+
 def _answer_each(
     name: str, stylist: Stylist, values: FlagValues, outfits: Outfits, items: Catalog | None
 ) -> None:
     options = _options(name, values)
-    for n, (key, outfit) in enumerate(outfits.items(), 1):
+    for n, (key, outfit) in enumerate(_counted(outfits.items(), len(outfits)), 1):
         if values.outfits and values.lock:  # A lock holds in whichever outfits have the item.
             options["locked"] = [item for item in values.lock if clean(item) in outfit]
         worn = stylist.wear(outfit, items, least=0)
@@ -196,9 +205,9 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         if item not in worn:
             raise InputError(f"--lock={item}: no outfit of {values.outfits} has that item")
     outfits = items.wearable(table)
-    if name != "score" or values.figure:
+    if name not in ("score", "diagnose") or values.figure:
         return _answer_each(name, stylist, values, outfits, items)
-    results = stylist.score_many(list(outfits.values()), items, aspect=values.aspect)
-    for key, result in zip(outfits, results, strict=True):
-        printing.emit_for(key, result, values.json, printing.score)
+    results = getattr(stylist, f"{name}_many")(list(outfits.values()), items, aspect=values.aspect)
+    for key, result in zip(outfits, _counted(results, len(outfits)), strict=True):
+        printing.emit_for(key, result, values.json, _PRINTERS[name])
     return None

@@ -14,7 +14,7 @@ from neural_stylist_jax.data.dataset import Dataset, codes
 from neural_stylist_jax.data.examples import Examples
 from neural_stylist_jax.data.views import Views
 
-__all__ = ["Batch", "Batcher", "Draw", "Images", "ItemTable", "Portion", "Totals"]
+__all__ = ["Batch", "Batcher", "Draw", "Features", "Images", "ItemTable", "Portion", "Totals"]
 
 # Longer positives train as a fresh subset each epoch, since pairs cost the square of the length.
 _MAX_TRAINING_ITEMS = 8
@@ -71,6 +71,23 @@ class ItemTable(NamedTuple):
     attributes: np.ndarray
     words: np.ndarray
     views: Views | None
+
+
+class Features(NamedTuple):
+    """What a frozen training's batches take their `inputs` and `shifts` from, on any device."""
+
+    rows: Any  # [items and views, features]
+    shifts: Any  # [views, features], or None
+
+    def gathered(self, batch: Batch) -> Batch:
+        """From a batch that holds their numbers."""
+        return _shifted(batch, self.shifts)._replace(inputs=self.rows[batch.inputs])
+
+
+def _shifted(batch: Batch, shifts: Any) -> Batch:
+    if shifts is None:
+        return batch._replace(shifts=None)
+    return batch._replace(shifts=shifts[batch.shifts] * (batch.shifts >= 0)[:, None])
 
 
 class Draw(NamedTuple):
@@ -195,7 +212,24 @@ class Batcher:
         drawn = rng.choice(self.trained, count, replace=False)
         return drawn[~np.isin(drawn, worn)][: self.loose]
 
+    @property
+    def _shifts(self) -> np.ndarray | None:
+        return self.items.views.shifts if self.items.views else None
+
+    def features(self, limit: int) -> Features | None:
+        """All that `numbered` batches point to, if they are features within `limit` bytes."""
+        rows, column = self.items.rows, self.items.rows.table["inputs"]
+        if column.ndim > 2 or len(rows) * column[0].nbytes > limit:
+            return None
+        return Features(rows.take("inputs"), self._shifts)
+
     def batch(self, draw: Draw, portion: Portion = Portion()) -> Batch:
+        batch = self.numbered(draw)
+        inputs = self._inputs(batch.inputs, batch.present, draw.step, portion)
+        return _shifted(batch, self._shifts)._replace(inputs=inputs)
+
+    def numbered(self, draw: Draw) -> Batch:
+        """With the numbers of rows in place of its `inputs` and `shifts`."""
         numbers, outfits, step, progress = draw
         rng = np.random.default_rng([self.seed, 1, step])
         mask, positive = outfits >= 0, self.positive[numbers]
@@ -211,7 +245,7 @@ class Batcher:
             return np.pad(rows, [(0, self.size - len(rows))] + [(0, 0)] * (rows.ndim - 1))
 
         return Batch(
-            inputs=self._inputs(shown, present, step, portion),
+            inputs=shown,
             palettes=self.items.rows.take("palette", shown),
             types=self.items.types[items],
             attributes=self.items.attributes[items],

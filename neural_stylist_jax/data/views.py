@@ -62,14 +62,11 @@ class Views(NamedTuple):
     row: np.ndarray  # By item number: the row that holds its view, or -1.
     shifts: np.ndarray | None  # [views, features]: each view's features less its photo's.
 
-    def draw(
-        self, rng: np.random.Generator, items: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The row to read for each item of a batch, and what to add to its features."""
+    def draw(self, rng: np.random.Generator, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each item of a batch: the row to read, and which of `shifts` to add, or -1."""
         in_view = (self.row[items] >= 0) & (rng.random(len(items)) < _OWN_VIEW)
         rows = np.where(in_view, self.row[items], items)
         if self.shifts is None:
-            return rows, None
-        shifts = self.shifts[rng.integers(len(self.shifts), size=len(items))]
-        shifts[in_view | (rng.random(len(items)) >= _BORROWED)] = 0
-        return rows, shifts
+            return rows, np.full(len(items), -1)
+        borrowed = rng.integers(len(self.shifts), size=len(items))
+        return rows, np.where(in_view | (rng.random(len(items)) >= _BORROWED), -1, borrowed)

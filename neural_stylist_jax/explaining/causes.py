@@ -82,9 +82,9 @@ class Alternatives(NamedTuple):
         ]
         outcomes = self._tried(scorer, items, suspects, trials, aspect)
         causes = [Cause("", [])] * len(suspects.slots)
-        for outcome in sorted(outcomes, key=lambda outcome: outcome.gain):  # The best comes last.
-            if np.quantile(outcome.gains, 1 - _HELPFUL) >= _LEAST_GAIN:
-                n = outcome.trial.outfit
+        for outcome in sorted(outcomes, key=lambda outcome: -outcome.gain):
+            n = outcome.trial.outfit
+            if not causes[n].factor and np.quantile(outcome.gains, 1 - _HELPFUL) >= _LEAST_GAIN:
                 causes[n] = Cause(outcome.trial.trait, self._cures(outcome, suspects.looks[[n]]))
         return causes
 
@@ -122,7 +122,7 @@ class Alternatives(NamedTuple):
         changed = suspects.outfits[origin]
         changed[np.arange(len(origin)), suspects.slots[origin]] = len(items.types) + places
         outfits = np.concatenate([suspects.outfits, changed])
-        logits = scorer.logits(items.join(self.items.take(used)), outfits)[aspect]
+        logits = scorer.logits(items.join(self.items.take(used)), outfits, aspect)[aspect]
 
         matrix, count = scorer.calibration[aspect], len(suspects.outfits)
         odds = calibration.log_odds(logits, matrix)

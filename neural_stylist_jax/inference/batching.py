@@ -8,12 +8,16 @@ import jax
 import numpy as np
 
 from data_builders.limits import MAX_ITEMS
+from neural_stylist_jax.layers import hardware
 
 __all__ = ["in_chunks", "over_outfits"]
 
 
 def in_chunks(function: Callable[[Any], Any], rows: Any, sizes: Sequence[int]) -> Any:
-    """`function` over the leading axis of a pytree, in chunks padded to one of `sizes`."""
+    """`function` over the leading axis of a pytree, in chunks padded to one of the rising `sizes`.
+
+    It takes the least size that needs four chunks at most.
+    """
     count, done = len(jax.tree.leaves(rows)[0]), []
     running: collections.deque[Any] = collections.deque()
     size = next((size for size in sizes if 4 * size >= count), sizes[-1])
@@ -43,13 +47,14 @@ def over_outfits(
     extra = max(buckets.max() - outfits.shape[1], 0)
     outfits = np.pad(outfits, ((0, 0), (0, extra)), constant_values=-1)
     # On a CPU, a larger chunk needs fresh memory on every call, which costs more than the work.
-    pairs = 1600 if jax.default_backend() == "cpu" else 400_000
+    pairs = 1600 if hardware.on_cpu() else 400_000
     parts, done = [], []
     for slots in np.unique(buckets).tolist():
         rows = np.flatnonzero(buckets == slots)
         large = max(pairs // slots**2, 4)
+        ladder = [*(size for size in (64, 256, 1024, 4096) if size < large), large]
         chosen = outfits[rows, :slots], *(x[rows] for x in more)
-        parts.append(in_chunks(lambda x: function(*x), chosen, sizes or (min(64, large), large)))
+        parts.append(in_chunks(lambda x: function(*x), chosen, sizes or ladder))
         done.append(rows)
     as_given = np.argsort(np.concatenate(done))
     return jax.tree.map(lambda *x: np.concatenate(x)[as_given], *parts)

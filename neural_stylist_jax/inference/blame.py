@@ -107,11 +107,11 @@ def integrated(
     """
     fixed = _fixed(scorer, aspect)
     rows, slots = np.nonzero(outfits >= 0)
-    targets = chosen.means()
+    targets, take = chosen.means(), items.taker(outfits)
 
     def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
         target = {name: x[index] for name, x in targets.items()}
-        return _gains(*fixed, items.take(worn), worn >= 0, slots[index], target, at)
+        return _gains(*fixed, take(worn), worn >= 0, slots[index], target, at)
 
     index = np.arange(len(rows)).repeat(_POINTS)
     along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
@@ -142,31 +142,43 @@ def blame(
 
 
 def pair_blame(
-    scorer: Scorer, worn: Embedded, chosen: Chosen, aspect: str, level: str = ""
+    scorer: Scorer, items: Embedded, outfits: np.ndarray, chosen: Chosen, aspect: str
 ) -> np.ndarray:
-    """[L, L] for one outfit: the gain that replacing either item brings, but both only once.
+    """[outfits, slots, slots]: the gain that replacing either item brings, but both only once."""
+    filled = outfits >= 0
+    # One stand-in may serve two types, where training had no item of one of them.
+    uses = np.stack(np.broadcast_arrays(chosen.ranks, items.types[outfits[filled]]), -1)
+    distinct, numbers = np.unique(uses.reshape(-1, 2), axis=0, return_inverse=True)
+    embeddings = {name: x[distinct[:, 0]] for name, x in chosen.embeddings.items()}
+    table = items.join(Embedded(embeddings, distinct[:, 1].astype(np.int32)))
+    substitutes = np.full((len(chosen.ranks), *outfits.shape), -1)
+    substitutes[:, filled] = len(items.types) + numbers.reshape(chosen.ranks.shape)
 
-    With a `level`, only that one of the items' embeddings is replaced.
-    """
-    length = len(worn.types)
+    blames, lengths = np.zeros((*outfits.shape, outfits.shape[1])), filled.sum(1)
+    for length in np.unique(lengths):
+        here = lengths == length
+        alike = outfits[here, :length], substitutes[:, here, :length]
+        blames[here, :length, :length] = _pair_blame(scorer, table, *alike, aspect)
+    return blames
+
+
+def _pair_blame(
+    scorer: Scorer, items: Embedded, outfits: np.ndarray, substitutes: np.ndarray, aspect: str
+) -> np.ndarray:
+    """For outfits of one length. `substitutes` are [rank, outfits, slots]."""
+    count, length = outfits.shape
     slots = np.arange(length)
     first, second = np.triu_indices(length)  # With first == second, one item is replaced.
     replaced = (slots == first[:, None]) | (slots == second[:, None])
-    ranks = chosen.ranks[: max(_PAIR_TRIALS // len(first), 1)]
-    # After the worn items come the stand-ins of each rank, slot by slot.
-    others = {name: x[ranks.ravel()] for name, x in chosen.embeddings.items()}
-    if level:
-        unchanged = worn.take(np.tile(slots, len(ranks))).embeddings
-        others = unchanged | {level: others[level]}
-    items = worn.join(Embedded(others, np.tile(worn.types, len(ranks))))
-    trials = [np.where(replaced, slots + length * (n + 1), slots) for n in range(len(ranks))]
-    logits = scorer.logits(items, np.vstack([slots, *trials]))[aspect]
-    odds = calibration.log_odds(logits, scorer.calibration[aspect])
-    as_worn, by_rank = odds[0], odds[1:].reshape(len(ranks), -1)
-    gains = np.zeros((length, length))
-    gains[first, second] = gains[second, first] = by_rank.mean(0) - as_worn
-    alone = gains.diagonal()
-    return alone[:, None] + alone - gains
+    tried = substitutes[: max(_PAIR_TRIALS // len(first), 1), :, None]
+    trials = np.where(replaced, tried, outfits[:, None]).reshape(-1, length)
+    logits = scorer.logits(items, np.concatenate([outfits, trials]), aspect)[aspect]
+    as_worn, changed = np.split(calibration.log_odds(logits, scorer.calibration[aspect]), [count])
+    gains = np.zeros((count, length, length))
+    gained = changed.reshape(len(tried), count, -1).mean(0) - as_worn[:, None]
+    gains[:, first, second] = gains[:, second, first] = gained
+    alone = gains[:, slots, slots]
+    return alone[:, :, None] + alone[:, None] - gains
 
 
 def factors(levels: dict[str, np.ndarray], color: dict[str, np.ndarray] | None) -> np.ndarray:

@@ -1,6 +1,8 @@
 """A backbone with its weights, as an encoder for the feature cache."""
 
 import functools
+import itertools
+import math
 from typing import Any
 
 import jax
@@ -12,9 +14,12 @@ from neural_stylist_jax.data.encoding import Encoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.inference.batching import in_chunks
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.layers.precision import exact
 
 __all__ = ["make_encoder"]
+
+_SIZES = 8, 32, 128  # Of a batch on an accelerator.
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -33,19 +38,26 @@ def make_encoder(
     named = isinstance(source, str)
 
     @functools.cache
-    def variables() -> Any:
+    def on_each_device() -> list[Any]:
         loaded = weights.load(backbone, copy or source) if named else source
-        return weights.on_device(loaded, backbone.dtype)
+        devices = jax.local_devices()[: 1 if hardware.on_cpu() else None]
+        return [weights.on_device(loaded, backbone.dtype, device) for device in devices]
+
+    def encoded(work: tuple[Any, np.ndarray]) -> np.ndarray:
+        variables, pixels = work
+        sizes = (1,) if hardware.on_cpu() else _SIZES
+        return in_chunks(functools.partial(_features, backbone, variables), pixels, sizes)
 
     def apply(pixels: np.ndarray) -> np.ndarray:
-        run = functools.partial(_features, backbone, variables())
-        if jax.default_backend() != "cpu":
-            return in_chunks(run, pixels, (8, 256))
-        # A photo per thread beats batches on a CPU: it fits the cache, and no core waits.
-        one_by_one = prefetch(
-            lambda x: np.asarray(run(x[None])), pixels, threads=joblib.cpu_count()
-        )
-        return np.concatenate(list(one_by_one))
+        copies = on_each_device()
+        if (
+            hardware.on_cpu()
+        ):  # A photo per thread beats batches: it fits the cache, and no core waits.
+            parts, threads = len(pixels), joblib.cpu_count()
+        else:
+            parts = threads = min(len(copies), math.ceil(len(pixels) / _SIZES[1]))
+        work = zip(itertools.cycle(copies), np.array_split(pixels, parts))
+        return np.concatenate(list(prefetch(encoded, work, threads=threads)))
 
     version = source if named else weights.fingerprint(source)
     identity = f"{type(backbone).__name__} {version} {np.dtype(backbone.dtype)}"

@@ -12,6 +12,7 @@ from data_builders.errors import InputError, unknown
 from neural_stylist_jax.data.cache import Rows
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.batching import in_chunks, over_outfits
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.losses.objective import Verdict
 from neural_stylist_jax.models.network import Inputs, Network
@@ -20,6 +21,8 @@ __all__ = ["ASPECTS", "CHUNK", "Embedded", "Encoded", "Scorer", "judge"]
 
 ASPECTS = ("overall", "color")
 CHUNK = 64  # Items embedded at once: one size, so that an item rounds alike in any company.
+_MANY_SLOTS = 1024
+_FEW_CANDIDATES = 128
 
 
 class Encoded(NamedTuple):
@@ -40,8 +43,22 @@ class Embedded(NamedTuple):
     def take(self, index: Any) -> "Embedded":
         return Embedded({name: x[index] for name, x in self.embeddings.items()}, self.types[index])
 
+    def taker(self, outfits: np.ndarray) -> Callable[[np.ndarray], "Embedded"]:
+        """`take` for rows of these outfits. An accelerator gets each item once, then indices."""
+        if hardware.on_cpu() or outfits.size < _MANY_SLOTS:
+            return self.take
+        used = np.unique(outfits)
+        size = 1 << (len(used) - 1).bit_length()  # So that few shapes are compiled.
+        if size * sum(x[0].nbytes for x in self.embeddings.values()) > hardware.spare_bytes():
+            return self.take
+        table = jax.device_put(self.take(np.resize(used, size)))
+        return lambda rows: _take(table, np.searchsorted(used, rows))
+
     def join(self, *others: "Embedded") -> "Embedded":
         return jax.tree.map(lambda *parts: np.concatenate(parts), self, *others)
+
+
+_take = jax.jit(Embedded.take)
 
 
 def judge(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict[str, Verdict]:
@@ -56,10 +73,13 @@ def _embed(network: Network, variables: Any, inputs: Inputs) -> Any:
     return network.apply(variables, inputs, method="embed")
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=(0, 1))
 @exact
-def _logits(network: Network, variables: Any, worn: Embedded, mask: Array) -> dict[str, Array]:
-    return {aspect: v.logits for aspect, v in judge(network, variables, worn, mask).items()}
+def _logits(
+    network: Network, only: str, variables: Any, worn: Embedded, mask: Array
+) -> dict[str, Array]:
+    verdicts = judge(network, variables, worn, mask)
+    return {aspect: v.logits for aspect, v in verdicts.items() if only in ("", aspect)}
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -123,10 +143,11 @@ class Scorer:
             table[needed] = found[name]
         return Embedded(tables, types)
 
-    def logits(self, items: Embedded, outfits: np.ndarray) -> dict[str, np.ndarray]:
-        """The model's raw outputs, by aspect."""
+    def logits(self, items: Embedded, outfits: np.ndarray, only: str = "") -> dict[str, np.ndarray]:
+        """The model's raw outputs, by aspect: for all, or for `only` one."""
+        take = items.taker(outfits)
         return over_outfits(
-            lambda o: _logits(self.network, self.variables, items.take(o), o >= 0), outfits
+            lambda o: _logits(self.network, only, self.variables, take(o), o >= 0), outfits
         )
 
     def calibrated(self, items: Embedded, outfits: np.ndarray, labels: np.ndarray) -> "Scorer":
@@ -134,14 +155,14 @@ class Scorer:
         if not all(np.isfinite(x).all() for x in logits.values()):
             raise FloatingPointError("the model's outputs are not finite")
         fitted = {aspect: calibration.fit(x, labels, classes) for aspect, x in logits.items()}
-        return Scorer(self.network, self.variables, fitted)
+        return type(self)(self.network, self.variables, fitted)
 
     def probabilities(
         self, items: Embedded, outfits: np.ndarray, aspect: str = "overall"
     ) -> np.ndarray:
         self.check_aspect(aspect)
         return calibration.probabilities(
-            self.logits(items, outfits)[aspect], self.calibration[aspect]
+            self.logits(items, outfits, aspect)[aspect], self.calibration[aspect]
         )
 
     def scores(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
@@ -168,4 +189,6 @@ class Scorer:
                 np.int32(kind),
             )
 
-        return over_outfits(chunk, outfits, sizes=(1,) if len(outfits) == 1 else (16,))
+        few = len(jax.tree.leaves(candidates)[0]) <= _FEW_CANDIDATES
+        sizes = (1,) if len(outfits) == 1 else (16, 64) if few else (16,)
+        return over_outfits(chunk, outfits, sizes=sizes)

@@ -22,6 +22,12 @@ class Chosen(NamedTuple):
         count = len(self.ranks)
         return {n: sum(x[rank] for rank in self.ranks) / count for n, x in self.embeddings.items()}
 
+    def at_level(self, level: str, worn: Embedded) -> "Chosen":
+        """They differ from the `worn` items, one for each slot, in that one embedding alone."""
+        mixed = worn.take(np.tile(np.arange(len(worn.types)), len(self.ranks))).embeddings
+        mixed[level] = self.embeddings[level][self.ranks.ravel()]
+        return Chosen(mixed, np.arange(self.ranks.size).reshape(self.ranks.shape))
+
 
 class StandIns(NamedTuple):
     embeddings: dict[str, np.ndarray]

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from data_builders.errors import InputError, malformed, unknown
 from data_builders.tables import read_json
 from neural_stylist_jax.data.attributes import Attribute
 from neural_stylist_jax.data.photos import Preprocessing
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.models import Network, Spec
 from neural_stylist_jax.models.starter import StarterNetwork
 from neural_stylist_jax.runs import objects, storage
@@ -25,7 +25,7 @@ FORMAT = 2
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 squashed photos, restaged none, and left the precision to the machine."""
-    by_machine = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    by_machine = "float32" if hardware.on_cpu() else "bfloat16"
     precision = stored["config"]["precision"] or by_machine
     config = stored["config"] | {"framing": "squash", "views": 0, "precision": precision}
     config |= {"examples": "outfits", "loose_items": 0}

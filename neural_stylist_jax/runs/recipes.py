@@ -2,14 +2,12 @@
 
 import dataclasses
 import math
-from pathlib import Path
 from typing import Any
-
-import jax
 
 from data_builders.errors import InputError, unknown
 from data_builders.tables import column_name
 from neural_stylist_jax.backbones import Backbone
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.models import Spec
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import Config, listed
@@ -53,8 +51,6 @@ def _check(config: Config) -> None:
         raise InputError("--decay needs --schedule=exponential or steps")
     if not 0 < config.outfit_share <= 1:
         raise InputError("--outfit_share is above 0 and at most 1, such as 0.05")
-    if config.satl_weights != Config.satl_weights and config.satl is None:
-        raise InputError("--satl_weights needs --satl")
     if config.ema >= 1:
         raise InputError("--ema is a decay under 1, such as 0.99")
 
@@ -65,17 +61,15 @@ def _check_suits(config: Config, recipe: dict[str, Any]) -> None:
         raise InputError(f"{config.model} learns from pixels, so it cannot train frozen")
     if config.examples == "items" and recipe["examples"] != "items":
         raise InputError(f"--examples=items leaves {config.model} no outfits to learn from")
+    if config.outfit_share != 1 and (config.examples or recipe["examples"]) == "items":
+        raise InputError(f"{config.model} learns from no outfits: leave out --outfit_share")
     if recipe["loose_items"] and config.loose_items == 0:
         raise InputError(f"{config.model} needs --loose_items above 0")
 
 
 def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
-    if jax.default_backend() != "cpu":
-        return "bfloat16"
-    cpu = Path("/proc/cpuinfo")
-    has_instructions = cpu.exists() and "avx512_bf16" in cpu.read_text()
-    gains = has_instructions and backbone.fast_in_bfloat16 and not finetune
-    return "bfloat16" if gains else "float32"
+    gains = not hardware.on_cpu() or (backbone.fast_in_bfloat16 and not finetune)
+    return "bfloat16" if gains and hardware.has_bfloat16() else "float32"
 
 
 def resolve(config: Config, outfits: int = 10**9) -> Config:
@@ -103,6 +97,8 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
         "batch_norm": config.finetune and scratch,
         "backbone_rate": 1.0 if scratch else 0.01,
     }
+    if config.satl_weights != Config.satl_weights and config.satl is None and not defaults["satl"]:
+        raise InputError("--satl_weights needs --satl")
     if not config.finetune and config.backbone_rate not in (None, defaults["backbone_rate"]):
         raise InputError("--backbone_rate needs --finetune")
     open_ = {key: value for key, value in defaults.items() if getattr(config, key) is None}

@@ -1,6 +1,8 @@
 """`Stylist`: every use of a trained run. The command line and the service only call it."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +17,7 @@ from data_builders.options import Options
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.data.dataset import padded
+from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
@@ -35,6 +38,8 @@ from neural_stylist_jax.wishing.parsing import Want, parse
 from neural_stylist_jax.wishing.vocabulary import color_named
 
 __all__ = ["Stylist"]
+
+_BLOCK = 128  # Outfits diagnosed at once.
 
 
 class Stylist:
@@ -129,10 +134,8 @@ class Stylist:
         self, outfits: Sequence[Sequence[Id]], items: Catalog, *, aspect: str = "overall"
     ) -> list[Score]:
         """`score` for outfits of item ids, in batches."""
-        rows = [list(dict.fromkeys(map(items.find, outfit))) for outfit in outfits]
-        for n, row in enumerate(rows, 1):
-            check_size(len(row), f"outfit {n}")
-        return Critic(self.run, aspect).scores(items, padded(rows)) if rows else []
+        rows = _rows(outfits, items)
+        return Critic(self.run, aspect).scores(items, rows) if len(rows) else []
 
     def diagnose(
         self, outfit: Wearable, items: Catalog | None = None, *, aspect: str = "overall"
@@ -142,6 +145,22 @@ class Stylist:
         Blame is what a well-chosen substitute would add to the score's log odds.
         """
         return Critic(self.run, aspect).diagnose(self.wear(outfit, items))
+
+    def diagnose_many(
+        self, outfits: Sequence[Sequence[Id]], items: Catalog, *, aspect: str = "overall"
+    ) -> Iterator[Diagnosis]:
+        """`diagnose` for outfits of item ids, in batches. They come in order, as they are ready."""
+        self.run.scorer.check_aspect(aspect)
+        rows = _rows(outfits, items)
+
+        def diagnosed(start: int) -> list[Diagnosis]:
+            block = rows[start : start + _BLOCK]
+            used = np.unique(block[block >= 0])
+            renumbered = np.where(block >= 0, np.searchsorted(used, block), -1)
+            return Critic(self.run, aspect).diagnoses(items.take(used), renumbered)
+
+        blocks = prefetch(diagnosed, range(0, len(rows), _BLOCK), threads=2)
+        return itertools.chain.from_iterable(blocks)
 
     def recommend(
         self,
@@ -281,6 +300,14 @@ class Stylist:
         self.matcher.check_knows(parsed.free_words, items)
         search = Search(self.run.scorer, items, aspect, Effort.for_offers(count))
         return Advisor(Critic(self.run, aspect), search, self.shapes, self.matcher, parsed, count)
+
+
+def _rows(outfits: Sequence[Sequence[Id]], items: Catalog) -> np.ndarray:
+    find = functools.cache(items.find)
+    rows = [list(dict.fromkeys(map(find, outfit))) for outfit in outfits]
+    for n, row in enumerate(rows, 1):
+        check_size(len(row), f"outfit {n}")
+    return padded(rows)
 
 
 def _listed(locked: Collection[Id]) -> Collection[Id]:

@@ -21,7 +21,13 @@ from neural_stylist_jax.stylist.results import (
 
 __all__ = ["Critic", "named_group"]
 
-Blame = dict[str, np.ndarray]  # Each level's blame on each item.
+Blame = dict[str, np.ndarray]  # Each level's blame on each slot.
+
+
+class _Cases(NamedTuple):
+    items: Clothes
+    outfits: np.ndarray  # Rows of indices into `items`, padded with -1.
+    groups: np.ndarray  # The `stand_in_group` of each.
 
 
 def named_group(worn: Clothes) -> str:
@@ -68,65 +74,80 @@ class Critic(NamedTuple):
 
     def worst_first(self, worn: Clothes) -> list[int]:
         """The outfit's slots, by their blame."""
-        levels, _ = self._blame(worn)
-        return np.argsort(-np.sum(list(levels.values()), 0), kind="stable").tolist()
+        levels, _ = self._blame(self._alone(worn))
+        return np.argsort(-np.sum(list(levels.values()), 0)[0], kind="stable").tolist()
 
     def diagnose(self, worn: Clothes) -> Diagnosis:
-        scored = self.score(worn)
-        levels, stand_ins = self._blame(worn)
-        items = sorted(_blamed_items(worn, levels), key=lambda item: -item["blame"])
-        worst = worn.find(items[0]["item_id"])
-        by_pair = blame.pair_blame(self.run.scorer, worn.embedded, stand_ins, self.aspect)
-        cause = self._cause(worn, worst)
-        wording = Wording(worn, self.run.alternatives.describer if self.run.alternatives else None)
-        if scored["level"] == self.run.manifest.grades[0]:
-            reason = wording.praise(worst)
-        else:
-            reason = wording.fault(worst, by_pair[worst], cause)
-        return {
-            **scored,
-            "items": items,
-            "pairs": _blamed_pairs(worn, by_pair),
-            "factor": self._factor(worn, levels, worst, cause),
-            "cures": [cure.name for cure in cause.cures] if cause else [],
-            "reason": reason,
-        }
+        return self.diagnoses(worn, np.arange(len(worn))[None])[0]
+
+    def diagnoses(self, items: Clothes, outfits: np.ndarray) -> list[Diagnosis]:
+        """`outfits` are as for `scores`."""
+        each = [items.take(row[row >= 0]) for row in outfits]
+        cases = _Cases(items, outfits, np.array([self.stand_in_group(worn) for worn in each]))
+        levels, stand_ins = self._blame(cases)
+        worst = np.where(outfits >= 0, np.sum(list(levels.values()), 0), -np.inf).argmax(1)
+        by_pair = blame.pair_blame(self.run.scorer, items.embedded, outfits, stand_ins, self.aspect)
+        causes = self._causes(cases, levels, worst)
+        diagnoses: list[Diagnosis] = []
+        for n, (worn, scored) in enumerate(zip(each, self.scores(items, outfits), strict=True)):
+            blamed = _blamed_items(worn, {name: values[n] for name, values in levels.items()})
+            pairs = by_pair[n, : len(worn), : len(worn)]
+            diagnoses.append(
+                {
+                    **scored,
+                    "items": sorted(blamed, key=lambda item: -item["blame"]),
+                    "pairs": _blamed_pairs(worn, pairs),
+                    "factor": causes[n].factor or None,
+                    "cures": [cure.name for cure in causes[n].cures],
+                    "reason": self._reason(worn, scored, worst[n], pairs, causes[n]),
+                }
+            )
+        return diagnoses
 
     def pairs_by_level(self, worn: Clothes) -> dict[str, np.ndarray]:
         """For each of the model's embeddings, its blame on each pair of slots."""
-        scorer, (levels, stand_ins) = self.run.scorer, self._blame(worn)
+        cases, scorer = self._alone(worn), self.run.scorer
+        levels, stand_ins = self._blame(cases)
+        given = scorer, worn.embedded, cases.outfits
         return {
-            level: blame.pair_blame(scorer, worn.embedded, stand_ins, self.aspect, level)
+            level: blame.pair_blame(*given, stand_ins.at_level(level, worn.embedded), self.aspect)[
+                0
+            ]
             for level in levels
         }
 
-    def _blame(self, worn: Clothes) -> tuple[Blame, Chosen]:
+    def _alone(self, worn: Clothes) -> _Cases:
+        return _Cases(worn, np.arange(len(worn))[None], np.array([self.stand_in_group(worn)]))
+
+    def _blame(self, cases: _Cases) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
-        scorer, outfits = self.run.scorer, np.arange(len(worn))[None]
-        groups = np.array([self.stand_in_group(worn)])
-        chosen = self.run.stand_ins.choose(scorer, worn.embedded, outfits, groups, self.aspect)
-        levels = blame.integrated(scorer, worn.embedded, outfits, chosen, self.aspect)
-        return {name: values[0] for name, values in levels.items()}, chosen
+        given = self.run.scorer, cases.items.embedded, cases.outfits
+        chosen = self.run.stand_ins.choose(*given, cases.groups, self.aspect)
+        return blame.integrated(*given, chosen, self.aspect), chosen
 
-    def _cause(self, worn: Clothes, slot: int) -> Cause | None:
-        if not self.run.alternatives or worn.looks is None:
-            return None
-        outfits, groups = np.arange(len(worn))[None], np.array([self.stand_in_group(worn)])
-        suspects = Suspects(outfits, np.array([slot]), worn.looks[[slot]], groups)
-        scorer = self.run.scorer
-        (cause,) = self.run.alternatives.causes(scorer, worn.embedded, suspects, self.aspect)
-        return cause
-
-    def _factor(self, worn: Clothes, levels: Blame, slot: int, cause: Cause | None) -> str | None:
-        if cause:
-            return cause.factor or None
+    def _causes(self, cases: _Cases, levels: Blame, worst: np.ndarray) -> list[Cause]:
+        (items, outfits, groups), slots = cases, (np.arange(len(worst)), worst)
+        if self.run.alternatives and items.looks is not None:
+            suspects = Suspects(outfits, worst, items.looks[outfits[slots]], groups)
+            return self.run.alternatives.causes(
+                self.run.scorer, items.embedded, suspects, self.aspect
+            )
         # A run of format 1 keeps nothing to test with, and goes by the levels.
         if self.aspect == "color":
-            return "color"
+            return [Cause("color", [])] * len(worst)
         by_color = None
         if "color" in self.run.scorer.calibration:
-            by_color, _ = Critic(self.run, "color")._blame(worn)
-        return str(blame.factors(levels, by_color)[slot]) or None
+            by_color, _ = Critic(self.run, "color")._blame(cases)
+        return [Cause(str(factor), []) for factor in blame.factors(levels, by_color)[slots]]
+
+    def _reason(
+        self, worn: Clothes, scored: Score, worst: int, pairs: np.ndarray, cause: Cause
+    ) -> str:
+        tested = self.run.alternatives
+        wording = Wording(worn, tested.describer if tested else None)
+        if scored["level"] == self.run.manifest.grades[0]:
+            return wording.praise(worst)
+        return wording.fault(worst, pairs[worst], cause if tested else None)
 
 
 def _blamed_items(worn: Clothes, levels: Blame) -> list[BlamedItem]:

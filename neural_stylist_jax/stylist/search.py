@@ -110,7 +110,7 @@ class Search(NamedTuple):
         matrix = self.scorer.calibration[self.aspect]
         logits = np.zeros((0, len(matrix) - 1))
         if len(numbers):
-            logits = self.scorer.logits(*self._table(worn, numbers))[self.aspect]
+            logits = self.scorer.logits(*self._table(worn, numbers), self.aspect)[self.aspect]
         odds, chances = (
             calibration.log_odds(logits, matrix),
             calibration.probabilities(logits, matrix),

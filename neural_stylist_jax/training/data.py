@@ -16,6 +16,7 @@ from neural_stylist_jax.inference.scoring import Encoded
 from neural_stylist_jax.models import Spec
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import Config, Places, settled
+from neural_stylist_jax.training import hosts
 from neural_stylist_jax.training.planning import Plan, make_plan
 
 __all__ = ["TrainingData", "load_data"]
@@ -66,20 +67,23 @@ class TrainingData:
         backbone, variables = objects.make_backbone(config), self.plan.backbone_weights
         if isinstance(variables, str):
             variables = weights.load(backbone, variables)
-        backbone = backbone.clone(axis_name=axis_name)
+        backbone = backbone.clone(axis_name=axis_name, trains=True)
         return FineTuning(backbone, variables, config.augment, bool(config.batch_norm))
 
     def encoded(self, backbone: Any, needed: np.ndarray) -> Encoded:
-        """With features under these backbone variables, valid at the sorted `needed`."""
+        """With features under these backbone variables, valid at `needed`. Every host must ask."""
         if not self.plan.config.finetune:
             return Encoded(self.rows, self.types, self.attributes, self.words)
         encoder = self._encoder(backbone)
         table = np.empty(len(needed), encoder.row)
         for field in ("palette", "empty"):
             table[field] = self.rows.take(field, needed)
-        for start in range(0, len(needed), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            table["inputs"][block] = encoder.apply(self.rows.take("inputs", needed[block]))
+
+        def features(numbers: np.ndarray) -> np.ndarray:
+            blocks = np.split(numbers, range(_BLOCK, len(numbers), _BLOCK))
+            return np.concatenate([encoder.apply(self.rows.take("inputs", x)) for x in blocks])
+
+        table["inputs"] = hosts.shared(features, needed)
         positions = np.zeros(len(self.rows), int)
         positions[needed] = np.arange(len(needed))
         return Encoded(Rows(table, positions), self.types, self.attributes, self.words)

@@ -1,12 +1,14 @@
-"""What the processes of one training must agree on."""
+"""What the processes of one training must agree on, and the work that they share."""
 
+import math
+from collections.abc import Callable
 from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-__all__ = ["anywhere", "from_leader", "is_leader", "wait_for_all"]
+__all__ = ["anywhere", "from_leader", "is_leader", "shared", "wait_for_all"]
 
 T = TypeVar("T")
 
@@ -18,6 +20,18 @@ def is_leader() -> bool:
 
 def from_leader(tree: T) -> T:
     return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+
+
+def shared(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
+    """`function(rows)`, which gives arrays with a row for each. Each host works out a part."""
+    count = jax.process_count()
+    if count == 1:
+        return function(rows)
+    parts = np.resize(np.arange(len(rows)), (count, math.ceil(len(rows) / count)))
+    mine = function(rows[parts[jax.process_index()]])
+    return jax.tree.map(
+        lambda x: x[: len(rows)], multihost_utils.process_allgather(mine, tiled=True)
+    )
 
 
 def anywhere(flag: bool) -> bool:

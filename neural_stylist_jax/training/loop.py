@@ -18,12 +18,12 @@ from neural_stylist_jax.data.batches import Batcher
 from neural_stylist_jax.training import hosts
 from neural_stylist_jax.training.callbacks import VALIDATION, Callback, Report
 from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
-from neural_stylist_jax.training.parallel import Form, stream
+from neural_stylist_jax.training.parallel import Form
+from neural_stylist_jax.training.stepping import stretches
 
 __all__ = ["Interrupted", "Loop"]
 
 _VALIDATIONS = 6  # At most, evenly spread, the last at the end.
-_REPORT_EVERY = 8  # Steps between looks at the loss, each of which waits for the device.
 
 
 class Interrupted(KeyboardInterrupt):
@@ -63,20 +63,11 @@ class Loop:
 
     def _reports(self, start: State) -> Iterator[Report]:
         """Trains as far as it is asked for reports."""
-        step = self.form.compile(self.step)
-        state = self.form.replicate(start)
-        first = int(start.step)
-        ends = set(self.batches.epoch_ends)
-        history = []
-        batches = stream(self.form, self.batches, self.batches.draws(first))
-        for done, batch in enumerate(batches, first + 1):
-            state, scalars = step(state, batch)
-            history.append(scalars)
-            if done in ends or done % _REPORT_EVERY == 0:
-                means = _finite_means(self.form.to_host(history), done)
-                on_host = functools.cache(functools.partial(self.form.to_host, state))
-                yield Report(done, self.batches.epochs_done(done), means, on_host)
-                history = []
+        for done, state, history in stretches(self.step, self.form, self.batches, start):
+            on_host = functools.cache(functools.partial(self.form.to_host, state))
+            yield Report(
+                done, self.batches.epochs_done(done), _finite_means(history, done), on_host
+            )
 
     @functools.cached_property
     def _validation_steps(self) -> list[int]:

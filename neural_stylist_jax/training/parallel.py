@@ -11,13 +11,15 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from neural_stylist_jax.core.step import Step
+from neural_stylist_jax.core.step import State
 from neural_stylist_jax.data.batches import Batch, Batcher, Draw, Images, Portion
 from neural_stylist_jax.data.prefetch import prefetch
 
 __all__ = ["FORMS", "Form", "Jitted", "Pmapped", "stream"]
 
 _AXIS = "images"
+
+AnyStep = Callable[[State, Any], tuple[State, Any]]
 
 
 class Form(Protocol):
@@ -26,8 +28,8 @@ class Form(Protocol):
     devices: Sequence[Any]
     axis_name: str | None  # For `make_step` and the backbone.
 
-    def compile(self, step: Step) -> Step:
-        """The result donates its state."""
+    def compile(self, step: AnyStep, donates: bool = True) -> AnyStep:
+        """If it `donates`, the result uses up the state that it is given."""
 
     def replicate(self, tree: Any) -> Any: ...
 
@@ -44,8 +46,8 @@ class Jitted:
         self.devices = devices
         self.whole, self.divided = _sharding(devices), _sharding(devices, _AXIS)
 
-    def compile(self, step: Step) -> Step:
-        return jax.jit(step, donate_argnums=0, out_shardings=self.whole)
+    def compile(self, step: AnyStep, donates: bool = True) -> AnyStep:
+        return jax.jit(step, donate_argnums=0 if donates else (), out_shardings=self.whole)
 
     def replicate(self, tree: Any) -> Any:
         def place(x: Any) -> jax.Array:
@@ -69,8 +71,8 @@ class Pmapped:
         self.local = [devices[n] for n in _portion(devices).mine]
         self.stacked = _sharding(self.local, _AXIS)
 
-    def compile(self, step: Step) -> Step:
-        return jax.pmap(step, _AXIS, donate_argnums=0, devices=self.devices)
+    def compile(self, step: AnyStep, donates: bool = True) -> AnyStep:
+        return jax.pmap(step, _AXIS, donate_argnums=0 if donates else (), devices=self.devices)
 
     def replicate(self, tree: Any) -> Any:
         copies = jax.tree.map(lambda x: np.stack([x] * len(self.local)), tree)

@@ -1,5 +1,6 @@
 """What validation says of a model: its figures, and how far its scores may be trusted."""
 
+import functools
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -11,6 +12,7 @@ from neural_stylist_jax.evaluation.metrics import CLEARLY, Metric
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.models import Network
+from neural_stylist_jax.training import hosts
 from neural_stylist_jax.training.custom import CustomMetric, Validated
 from neural_stylist_jax.training.data import TrainingData
 from neural_stylist_jax.training.planning import Plan
@@ -22,6 +24,13 @@ _LEAST_TRUST = 0.01  # Not 0, so that outfits keep their order.
 _BUILT_IN = ("auc", "accuracy", "fitb")
 
 
+class _SharedScorer(Scorer):
+    """Every host must make the same calls."""
+
+    def logits(self, items: Embedded, outfits: np.ndarray, only: str = "") -> dict[str, np.ndarray]:
+        return hosts.shared(functools.partial(super().logits, items, only=only), outfits)
+
+
 def validate(
     data: TrainingData,
     network: Network,
@@ -30,11 +39,12 @@ def validate(
 ) -> dict[str, float]:
     """The figures of `measure`, and those of any custom metrics."""
     plan, needed = data.plan, data.plan.questions.items
-    scorer = Scorer(network, weights.variables("network"), {})
+    scorer: Scorer = _SharedScorer(network, weights.variables("network"), {})
     items = scorer.embed(data.encoded(weights.variables("backbone"), needed), needed)
     scorer = calibrated(plan, scorer, items)
     figures = {name: metric.value for name, metric in measure(plan, scorer, items).items()}
-    return figures | custom_figures(plan, scorer, items, metrics or {})
+    alone = Scorer(network, scorer.variables, scorer.calibration)  # A metric may differ by host.
+    return figures | custom_figures(plan, alone, items, metrics or {})
 
 
 def _usual(plan: Plan) -> tuple[str, ...]:

@@ -1,0 +1,30 @@
+"""What this process computes on. Every choice that depends on it asks here."""
+
+from pathlib import Path
+
+import jax
+
+__all__ = ["has_bfloat16", "on_cpu", "spare_bytes"]
+
+_AMPERE = 8.0  # NVIDIA's first compute capability with bfloat16.
+_SPARE_ON_HOST = 1 << 30
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def has_bfloat16() -> bool:
+    """Whether it has instructions for bfloat16 products."""
+    if on_cpu():
+        cpu = Path("/proc/cpuinfo")
+        return cpu.exists() and "avx512_bf16" in cpu.read_text()
+    capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
+    is_nvidia = capability[:1].isdigit()  # AMD's are names, and a TPU has none.
+    return not is_nvidia or float(capability) >= _AMPERE
+
+
+def spare_bytes() -> int:
+    """What a table may take on each device: a quarter of its memory."""
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return statistics.get("bytes_limit", 4 * _SPARE_ON_HOST) // 4
