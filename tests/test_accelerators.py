@@ -56,7 +56,10 @@ def test_every_jitted_function_lowers_for_cuda_and_its_branches_run(places, shop
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if re.search(r"(?<!`)jax\.jit", line)
     }
-    assert {name for name, _ in jitted - lowered} == {"text.py"}  # Its tower is lowered below.
+    assert {name for name, _ in jitted - lowered} == {
+        "text.py",
+        "transformer.py",
+    }  # See SigLIP's test.
 
 
 @pytest.mark.parametrize("name", sorted(MODELS))

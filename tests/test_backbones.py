@@ -14,6 +14,7 @@ from neural_stylist_jax.backbones import BACKBONES, weights
 from neural_stylist_jax.backbones.text import TextEncoder
 from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
+from neural_stylist_jax.layers import hardware, quantized
 from neural_stylist_jax.layers.convolving import Convolution, max_pool
 
 Y, X = np.mgrid[:224, :224]
@@ -57,6 +58,19 @@ def test_bfloat16_stays_close(name, error):
     exact, rounded = (levels(BACKBONES[name](x), source, PIXELS) for x in ("float32", "bfloat16"))
     for a, b in zip(exact, rounded, strict=True):
         assert 0 < np.linalg.norm(a - b) < error * np.linalg.norm(a)
+
+
+def test_int8_stays_close_and_is_the_same_without_its_instructions(monkeypatch):
+    source, found = published("siglip"), []
+    for has_them in (False, True):
+        monkeypatch.setattr(hardware, "has_int8", lambda has_them=has_them: has_them)
+        x = np.random.default_rng(0).normal(size=(2, 3, 64)).astype(np.float32)
+        found.append(quantized.product(x, *quantized.quantized(x[0].T, 0)))
+    np.testing.assert_array_equal(*found)
+    monkeypatch.undo()
+    exact, rounded = (levels(BACKBONES["siglip"](x), source, PIXELS) for x in ("float32", "int8"))
+    for a, b in zip(exact, rounded, strict=True):
+        assert 0 < np.linalg.norm(a - b) < 0.15 * np.linalg.norm(a)
 
 
 def test_the_text_tower_matches_pytorch():

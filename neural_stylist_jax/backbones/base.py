@@ -49,6 +49,7 @@ class Backbone(Pretrained):
     std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
     has_text: ClassVar[bool] = False  # Whether a text tower shares the space of its last level.
     fast_in_bfloat16: ClassVar[bool] = False  # On a CPU, which has fast products but no more.
+    has_int8: ClassVar[bool] = False  # Whether `dtype` may be that, when it is frozen.
     example = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
@@ -63,7 +64,9 @@ class Backbone(Pretrained):
         train: bool = False,
     ) -> Float[Array, "images features"]:
         x = (pixels / 255 - jnp.array([[[self.mean]]])) / jnp.array([[[self.std]]])
-        maps = self.levels(x.astype(self.dtype), present, train)
+        maps = self.levels(
+            x.astype("bfloat16" if self.dtype == "int8" else self.dtype), present, train
+        )
         self.sow("intermediates", "maps", maps)
         # On a CPU, JAX 0.11 fuses a bfloat16 map into its mean wrongly, and gives NaN.
         maps = jax.lax.optimization_barrier(maps)

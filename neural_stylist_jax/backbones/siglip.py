@@ -19,7 +19,7 @@ class SigLIP(Backbone):
     prefix = "vision_model."
     size = 224
     mean = std = (0.5, 0.5, 0.5)
-    has_text = fast_in_bfloat16 = True
+    has_text = fast_in_bfloat16 = has_int8 = True
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
         patch = (_PATCH, _PATCH)
@@ -32,7 +32,7 @@ class SigLIP(Backbone):
         probe = self.param("head.probe", nn.initializers.zeros, (1, 1, WIDTH))
         tokens = nn.LayerNorm(name="post_layernorm")(maps[-1])
         pooled = attend(probe.repeat(len(x), 0), tokens, self.dtype, "head.attention")
-        pooled += mlp(nn.LayerNorm(name="head.layernorm")(pooled), self.dtype, "head")
+        pooled += mlp(nn.LayerNorm(name="head.layernorm")(pooled), self.dtype, "head.mlp")
         return [*maps[2:9:3], pooled]
 
     def published(self, path: tuple[str, ...], tensors: Tensors) -> np.ndarray:

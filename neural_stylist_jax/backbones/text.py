@@ -15,7 +15,7 @@ from jax import Array
 from data_builders.errors import InputError
 from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.backbones.base import Pretrained
-from neural_stylist_jax.backbones.transformer import WIDTH, dense, layers
+from neural_stylist_jax.backbones.transformer import WIDTH, Linear, layers
 from neural_stylist_jax.layers.precision import exact
 
 __all__ = ["TextEncoder", "TextTower"]
@@ -39,7 +39,7 @@ class TextTower(Pretrained):
         table = self.param(_EMBEDDING, zeros, (self.vocabulary, WIDTH))
         positions = self.param("embeddings.position_embedding.weight", zeros, (_LENGTH, WIDTH))
         last = layers(self, table[tokens] + positions[None])[-1][:, -1]
-        return dense(WIDTH, self.dtype, "head")(nn.LayerNorm(name="final_layer_norm")(last))
+        return Linear(WIDTH, self.dtype, name="head")(nn.LayerNorm(name="final_layer_norm")(last))
 
 
 class TextEncoder:
@@ -51,6 +51,7 @@ class TextEncoder:
             self.tokenizer = sentencepiece.SentencePieceProcessor(model_file=tokenizer)
         except RuntimeError:
             raise InputError(f"{tokenizer} is no SentencePiece model. Download it again.") from None
+        dtype = "bfloat16" if dtype == "int8" else dtype  # Phrases are few, so they stay precise.
         self.tower = TextTower(dtype=dtype, vocabulary=self.tokenizer.vocab_size())
 
     @classmethod

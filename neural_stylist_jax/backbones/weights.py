@@ -10,11 +10,13 @@ from typing import Any
 import jax
 import numpy as np
 import safetensors
+from flax import traverse_util
 
 from data_builders.errors import InputError
 from data_builders.messages import some
 from data_builders.paths import local_path
 from neural_stylist_jax.backbones.base import Pretrained, Tensors
+from neural_stylist_jax.layers.quantized import quantized
 
 __all__ = [
     "check_layout",
@@ -145,12 +147,15 @@ def load(network: Pretrained, weights: str) -> dict[str, Any]:
 
 def on_device(variables: Any, dtype: Any, device: Any = None) -> Any:
     """For inference: matrices are rounded to the precision of their products once, not per call."""
-
-    def place(path: tuple[Any, ...], value: Any) -> jax.Array:
-        is_matrix = path[-1].key == "kernel" and value.ndim == 2
-        return jax.device_put(value.astype(dtype) if is_matrix else value, device)
-
-    return jax.tree.map_with_path(place, variables)
+    placed = traverse_util.flatten_dict(variables)
+    for path, value in list(placed.items()):
+        if path[-1] != "kernel" or value.ndim != 2:
+            continue
+        if dtype == "int8":
+            placed[path], placed["scales", *path[1:]] = quantized(value, 0)
+        else:
+            placed[path] = value.astype(dtype)
+    return jax.device_put(traverse_util.unflatten_dict(placed), device)
 
 
 def fingerprint(variables: Any) -> str:

@@ -1,10 +1,11 @@
 """What this process computes on. Every choice that depends on it asks here."""
 
+import functools
 from pathlib import Path
 
 import jax
 
-__all__ = ["has_bfloat16", "on_cpu", "spare_bytes"]
+__all__ = ["has_bfloat16", "has_int8", "on_cpu", "spare_bytes"]
 
 _AMPERE = 8.0  # NVIDIA's first compute capability with bfloat16.
 _SPARE_ON_HOST = 1 << 30
@@ -17,11 +18,21 @@ def on_cpu() -> bool:
 def has_bfloat16() -> bool:
     """Whether it has instructions for bfloat16 products."""
     if on_cpu():
-        cpu = Path("/proc/cpuinfo")
-        return cpu.exists() and "avx512_bf16" in cpu.read_text()
+        return _cpu_has("avx512_bf16")
     capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
     is_nvidia = capability[:1].isdigit()  # AMD's are names, and a TPU has none.
     return not is_nvidia or float(capability) >= _AMPERE
+
+
+def has_int8() -> bool:
+    """Whether XLA multiplies 8-bit integers faster than floats here."""
+    return on_cpu() and jax.__version_info__ >= (0, 12) and _cpu_has("avx512_vnni")
+
+
+@functools.cache
+def _cpu_has(instructions: str) -> bool:
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and instructions in listing.read_text()
 
 
 def spare_bytes() -> int:

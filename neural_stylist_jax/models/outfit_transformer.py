@@ -48,9 +48,9 @@ class OutfitTransformer(OutfitModel):
     stage: Literal["both", "compatibility", "retrieval"] = "both"
     titles: bool = True
     residual: bool = True  # Whether a query starts from the outfit's mean item. Not in the paper.
-    dropout: float = 0.2
+    dropout: float = 0.05
 
-    recipe = {"batch_size": 128}
+    recipe = {"epochs": 24, "batch_size": 128, "learning_rate": 3e-3, "weight_decay": 0.5}
     changeable = ("stage",)
 
     @property

@@ -48,9 +48,9 @@ def recolored(pixels: Array, key: Array) -> Array:
 @register_model("ssl")
 class SSL(PairModel):
     width: int = 128
-    dropout: float = 0.1
+    dropout: float = 0.2
 
-    recipe = {"learning_rate": 6e-3, "loose_items": 512}
+    recipe = {"epochs": 24, "batch_size": 128, "learning_rate": 3e-3, "loose_items": 512}
 
     @nn.nowrap
     def objective(self) -> Objective:

@@ -172,7 +172,7 @@ class Config:
     precision: str | None = _setting(
         None,
         "Of the backbone; by default the faster on this machine.",
-        choices=("float32", "bfloat16"),
+        choices=("float32", "bfloat16", "int8"),
         where=True,
     )
     save_every: float = _setting(60.0, "Seconds between checkpoints.", where=True)

@@ -1,0 +1,28 @@
+"""Matrix products in 8-bit integers, with a scale for each token and each output channel."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from neural_stylist_jax.layers import hardware
+
+__all__ = ["product", "quantized"]
+
+
+def quantized(x: Any, axis: int) -> tuple[Any, Any]:
+    """Integers, and the scale that each line along `axis` had. NumPy or JAX."""
+    scale = abs(x).max(axis, keepdims=True) / 127 + 1e-12
+    return (x / scale).round().astype(np.int8), scale
+
+
+def product(x: Array, kernel: Array, scale: Array) -> Array:
+    """x @ (kernel * scale), with `x` rounded as the kernel is."""
+    tokens, own_scale = quantized(x, -1)
+    if hardware.has_int8():
+        sums = jnp.matmul(tokens, kernel, preferred_element_type=jnp.int32)
+    else:  # The same sums, since float32 holds them.
+        sums = tokens.astype(jnp.float32) @ kernel.astype(jnp.float32)
+    return sums * own_scale * jax.lax.broadcast_to_rank(scale, x.ndim)
