@@ -2,8 +2,8 @@
 
 python -m experiments.levels --table=mlcc4 -- --source=DIR
 
-A line's weight is the pair's blame at that level, in log odds, as `diagnose` measures it. The
-paper's own rule would draw the same lines for every outfit; see docs/models.md.
+A line's weight is the pair's blame at that level, in log odds, as `diagnose` measures it. For why
+that is not the paper's own rule, see docs/models.md.
 """
 
 import itertools

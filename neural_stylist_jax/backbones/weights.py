@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -147,15 +148,20 @@ def load(network: Pretrained, weights: str) -> dict[str, Any]:
 
 def on_device(variables: Any, dtype: Any, device: Any = None) -> Any:
     """For inference: matrices are rounded to the precision of their products once, not per call."""
-    placed = traverse_util.flatten_dict(variables)
-    for path, value in list(placed.items()):
+
+    def placed(entry: tuple[tuple[str, ...], Any]) -> dict[tuple[str, ...], Any]:
+        path, value = entry
         if path[-1] != "kernel" or value.ndim != 2:
-            continue
-        if dtype == "int8":
-            placed[path], placed["scales", *path[1:]] = quantized(value, 0)
+            parts = {path: value}
+        elif dtype == "int8":
+            parts = dict(zip((path, ("scales", *path[1:])), quantized(value, 0), strict=True))
         else:
-            placed[path] = value.astype(dtype)
-    return jax.device_put(traverse_util.unflatten_dict(placed), device)
+            parts = {path: value.astype(dtype)}
+        return jax.device_put(parts, device)
+
+    with ThreadPoolExecutor() as pool:
+        done = pool.map(placed, traverse_util.flatten_dict(variables).items())
+    return traverse_util.unflatten_dict({path: x for parts in done for path, x in parts.items()})
 
 
 def fingerprint(variables: Any) -> str:

@@ -1,5 +1,6 @@
 """The `neural-stylist` program: parses, hands over to a command, and explains failures."""
 
+import gc
 import importlib
 import logging
 import os
@@ -120,4 +121,9 @@ def _main_under_absl(arguments: list[str]) -> int:
 
 def run() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app.run(_main_under_absl, flags_parser=_parse_for_absl)
+    # Importing and tracing make a million lasting objects, which each full collection walks.
+    gc.set_threshold(100_000)
+    try:
+        app.run(_main_under_absl, flags_parser=_parse_for_absl)
+    finally:
+        gc.freeze()  # Or the interpreter walks them again as it ends.
