@@ -16,6 +16,7 @@ from neural_stylist_jax.data.photos import Preprocessing
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.layers import hardware, quantized
 from neural_stylist_jax.layers.convolving import Convolution, max_pool
+from neural_stylist_jax.layers.precision import exact
 
 Y, X = np.mgrid[:224, :224]
 PIXELS = np.stack([X * Y // 97, 3 * X + Y, (X - 112) ** 2 // 40 + 2 * Y], -1).astype(np.uint8)
@@ -196,3 +197,20 @@ def test_the_sliced_convolution_equals_the_plain_one(size, stride, side):
     ours, theirs = (Convolution(4, size, stride, "float32", sliced) for sliced in (True, False))
     variables = ours.init(jax.random.key(1), x)
     np.testing.assert_allclose(ours.apply(variables, x), theirs.apply(variables, x), atol=1e-5)
+
+
+def test_batch_norm_in_the_kernel_gives_the_same_features_and_gradients():
+    pixels = np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype=np.uint8)
+    fresh = BACKBONES["tiny"]().init(jax.random.key(0), pixels)
+    variables = jax.tree.map(
+        lambda x: x + 0.1 * jax.random.uniform(jax.random.key(1), x.shape), fresh
+    )
+
+    def found(trains):
+        network = BACKBONES["tiny"](trains=trains)
+        return jax.jit(exact(jax.value_and_grad(lambda v: network.apply(v, pixels).mean())))(
+            variables
+        )
+
+    for ours, theirs in zip(*(jax.tree.leaves(found(x)) for x in (True, False)), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)

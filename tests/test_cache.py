@@ -88,7 +88,7 @@ def test_writers_can_share_a_cache(tmp_path):
 
 
 def test_worker_processes_give_the_same_rows_and_name_a_bad_photo(monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    monkeypatch.setattr("loky.cpu_count", lambda: 16)
     photos, encoder = [grey(shade) for shade in range(250)], Counting().encoder
     alone, many = encode(photos, encoder, None), encode(photos * 9, encoder, None)
     np.testing.assert_array_equal(many.table, np.tile(alone.table, 9))

@@ -40,7 +40,7 @@ class Backbone(Pretrained):
     """Pixels to four levels of pooled features, shallow to deep, side by side."""
 
     axis_name: str | None = None  # Under pmap, for batch norm.
-    trains: bool = False  # If so, it may compute activations again, in place of keeping them.
+    trains: bool = False  # If so, it takes the form whose gradient keeps the fewest activations.
 
     widths: ClassVar[tuple[int, ...]]
     weights: ClassVar[str] = ""  # The default hub id.

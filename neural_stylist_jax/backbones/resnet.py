@@ -28,8 +28,13 @@ class _Convolutional(Backbone):
         train: bool,
     ) -> Array:
         """A convolution of the given (width, kernel, stride), then batch norm."""
-        x = Convolution(*shape, self.dtype, self.slices, name=names[0])(x)
-        return BatchNorm(axis_name=self.axis_name, name=names[1])(x, present, train)
+        convolution = Convolution(*shape, self.dtype, self.slices, name=names[0])
+        norm = BatchNorm(axis_name=self.axis_name, name=names[1])
+        if train or not self.trains:
+            return norm(convolution(x), present, train)
+        # With the scale in the kernel, the gradient needs no map from before the norm.
+        scale, shift = norm.scale_and_shift(shape[0])
+        return convolution(x, scale) + shift.astype(self.dtype).reshape(1, 1, 1, -1)
 
 
 class ResNet18(_Convolutional):

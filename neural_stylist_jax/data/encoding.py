@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import joblib
+import loky
 import numpy as np
 
 from data_builders import images
@@ -21,6 +21,9 @@ from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.data.sharing import Share
 
 __all__ = ["Encoder", "Photo", "Unreadable", "encode", "undecodable"]
+
+_MANY = 1000  # Photos that repay starting processes.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Photo(NamedTuple):
@@ -71,8 +74,9 @@ def encode(photos: Sequence[Photo], encoder: Encoder, cache_dir: Path | None) ->
         return Rows(np.empty(0, encoder.row), np.arange(0))
     if cache_dir is None:
         with _all_faults(photos):
-            size, workers = _workforce(len(photos))
-            chunks = (photos[start : start + size] for start in range(0, len(photos), size))
+            workers = _workforce(len(photos))
+            starts = range(0, len(photos), workers.size)
+            chunks = (photos[start : start + workers.size] for start in starts)
             parts = [rows for _, rows in _run(chunks, encoder, workers)]
         return Rows(np.concatenate(parts), np.arange(len(photos)))
     recipe = f"{encoder.identity} {encoder.preprocessing}"
@@ -128,10 +132,10 @@ def _encode_share(
 
     `count` is the cache's, from when they were found missing. Returns the digests written.
     """
-    size, workers = _workforce(len(missing))
+    workers = _workforce(len(missing))
     written = set[str]()
     with Share(cache, missing.keys(), count) as share:
-        chunks = ([missing[digest] for digest in claim] for claim in share.claims(size))
+        chunks = ([missing[digest] for digest in claim] for claim in share.claims(workers.size))
         for chunk, rows in _run(chunks, encoder, workers):
             digests = [photo.digest for photo in chunk]
             share.deliver(digests, rows)
@@ -140,23 +144,32 @@ def _encode_share(
     return written
 
 
-def _workforce(photos: int) -> tuple[int, joblib.Parallel]:
-    """The photos in a chunk, and who decodes them."""
-    # Palettes hold the interpreter lock, so feeding an accelerator takes processes.
-    many = joblib.cpu_count() > 4 and photos > 2000
-    return 512 if many else 64, joblib.Parallel(-1 if many else 1, batch_size=8)
+class _Workforce(NamedTuple):
+    """Who decodes the photos."""
+
+    size: int  # Of a chunk.
+    map: Callable[..., Iterable[Any]]
+    overlap: int  # Chunks at work at once, so that no process waits for a chunk's last photo.
+
+
+def _workforce(photos: int) -> _Workforce:
+    if loky.cpu_count() <= 4 or photos <= _MANY:
+        return _Workforce(64, map, 1)
+    # Outlines and palettes hold the interpreter lock, so feeding an accelerator takes processes.
+    pool = loky.get_reusable_executor(timeout=60, env=_ONE_THREAD)
+    return _Workforce(256, functools.partial(pool.map, chunksize=8), 3)
 
 
 def _run(
-    chunks: Iterable[Sequence[Photo]], encoder: Encoder, workers: joblib.Parallel
+    chunks: Iterable[Sequence[Photo]], encoder: Encoder, workers: _Workforce
 ) -> Iterator[tuple[Sequence[Photo], np.ndarray]]:
-    def load(chunk: Sequence[Photo]) -> tuple[Sequence[Photo], list[Any]]:
-        return chunk, workers(
-            joblib.delayed(encoder.preprocessing)(p.read(), p.name, p.change) for p in chunk
-        )
-
-    for chunk, loaded in prefetch(load, chunks):
+    def load(chunk: Sequence[Photo]) -> tuple[Sequence[Photo], np.ndarray, np.ndarray]:
         rows = np.empty(len(chunk), encoder.row)
+        _, names, reads, changes = zip(*chunk, strict=True)
+        loaded = workers.map(encoder.preprocessing, (read() for read in reads), names, changes)
         pixels, rows["palette"], rows["empty"] = zip(*loaded, strict=True)
-        rows["inputs"] = encoder.apply(np.stack(pixels))
+        return chunk, rows, np.stack(pixels)
+
+    for chunk, rows, pixels in prefetch(load, chunks, threads=workers.overlap):
+        rows["inputs"] = encoder.apply(pixels)
         yield chunk, rows

@@ -43,11 +43,14 @@ class Convolution(nn.Module):
     sliced: bool  # Whether to take the sliced form where a CPU gains by it.
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, scale: Array | None = None) -> Array:
+        """`scale` multiplies each output channel, by way of the kernel."""
         size, stride = self.size, self.stride
         shape = size, size, x.shape[-1], self.width
         stored = shape[2:] if size == 1 else shape
         kernel = self.param("kernel", nn.initializers.lecun_normal(), stored)
+        if scale is not None:
+            kernel *= jax.lax.broadcast_to_rank(scale, kernel.ndim)
         x, kernel = x.astype(self.dtype), kernel.astype(self.dtype).reshape(shape)
         if self.sliced and (size == 1 or x.shape[1] <= _SMALL_MAP * stride):
             by_row = (_shifted(row, size, stride, 2) for row in _shifted(x, size, stride, 1))

@@ -43,19 +43,25 @@ class BatchNorm(nn.Module):
 
     axis_name: str | None = None
 
-    @nn.compact
     def __call__(self, x: Array, present: Bool[Array, " rows"] | None, train: bool) -> Array:
-        width = x.shape[-1]
+        moments = None
+        if train and present is not None and not self.is_initializing():
+            moments = _moments(x, present, self.axis_name)
+        return _affine(x, *self.scale_and_shift(x.shape[-1], moments))
+
+    @nn.compact
+    def scale_and_shift(
+        self, width: int, moments: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """By a batch's mean and variance, which the running ones then follow, or else by those."""
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, width)
         running_var = self.variable("batch_stats", "var", jnp.ones, width)
-        mean, var = running_mean.value, running_var.value
-        if train and present is not None and not self.is_initializing():
-            mean, var = _moments(x, present, self.axis_name)
+        mean, var = moments or (running_mean.value, running_var.value)
+        if moments:
             _follow(running_mean, mean)
             _follow(running_var, var)
         scale = jax.lax.rsqrt(var + _EPSILON) * self.param("scale", nn.initializers.ones, (width,))
-        bias = self.param("bias", nn.initializers.zeros, (width,))
-        return _affine(x, scale, bias - mean * scale)
+        return scale, self.param("bias", nn.initializers.zeros, (width,)) - mean * scale
 
 
 class Standardize(nn.Module):
