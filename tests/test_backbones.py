@@ -65,7 +65,7 @@ def test_int8_stays_close_and_is_the_same_without_its_instructions(monkeypatch):
     source, found = published("siglip"), []
     for has_them in (False, True):
         monkeypatch.setattr(hardware, "has_int8", lambda has_them=has_them: has_them)
-        x = np.random.default_rng(0).normal(size=(2, 3, 64)).astype(np.float32)
+        x = jax.random.normal(jax.random.key(0), (2, 3, 64))
         found.append(quantized.product(x, *quantized.quantized(x[0].T, 0)))
     np.testing.assert_array_equal(*found)
     monkeypatch.undo()

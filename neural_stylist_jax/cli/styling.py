@@ -16,6 +16,7 @@ from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.cli import each, flags, printing
+from neural_stylist_jax.data.prefetch import prefetch
 from neural_stylist_jax.runs import config
 from neural_stylist_jax.runs.config import READING_ITEMS, name_values
 from neural_stylist_jax.runs.run import Run
@@ -165,12 +166,16 @@ def _counted(results: Iterable[T], total: int) -> Iterable[T]:
 def _answer_each(
     name: str, stylist: Stylist, values: FlagValues, outfits: Outfits, items: Catalog | None
 ) -> None:
-    options = _options(name, values)
-    for n, (key, outfit) in enumerate(_counted(outfits.items(), len(outfits)), 1):
+    def answer(outfit: Sequence[Any]) -> tuple[Clothes, Any]:
+        options = _options(name, values)
         if values.outfits and values.lock:  # A lock holds in whichever outfits have the item.
             options["locked"] = [item for item in values.lock if clean(item) in outfit]
         worn = stylist.wear(outfit, items, least=0)
-        result = getattr(stylist, name)(worn, items, **options)
+        return worn, getattr(stylist, name)(worn, items, **options)
+
+    # One outfit's search runs in Python while another's candidates are scored.
+    answered = zip(outfits, prefetch(answer, outfits.values(), threads=2), strict=True)
+    for n, (key, (worn, result)) in enumerate(_counted(answered, len(outfits)), 1):
         if values.figure:
             path = local_path(values.figure)
             path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path

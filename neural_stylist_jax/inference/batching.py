@@ -47,12 +47,12 @@ def over_outfits(
     extra = max(buckets.max() - outfits.shape[1], 0)
     outfits = np.pad(outfits, ((0, 0), (0, extra)), constant_values=-1)
     # On a CPU, a larger chunk needs fresh memory on every call, which costs more than the work.
-    pairs = 1600 if hardware.on_cpu() else 400_000
+    pairs, steps = (1600, (1, 64)) if hardware.on_cpu() else (400_000, (64, 256, 1024, 4096))
     parts, done = [], []
     for slots in np.unique(buckets).tolist():
         rows = np.flatnonzero(buckets == slots)
         large = max(pairs // slots**2, 4)
-        ladder = [*(size for size in (64, 256, 1024, 4096) if size < large), large]
+        ladder = [*(size for size in steps if size < large), large]
         chosen = outfits[rows, :slots], *(x[rows] for x in more)
         parts.append(in_chunks(lambda x: function(*x), chosen, sizes or ladder))
         done.append(rows)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 __all__ = ["expected_error", "fit", "log_odds", "probabilities", "score", "toward_base_rate"]
 
@@ -17,7 +18,9 @@ def fit(outputs: np.ndarray, labels: np.ndarray, classes: int, penalty: float = 
     x = np.concatenate([(outputs - mean) / spread, np.zeros((classes, len(mean)))])
     model = LogisticRegression(max_iter=500)
     # Lighter examples act as a heavier penalty, whose own argument scikit-learn is renaming.
-    model.fit(x, np.concatenate([labels, np.arange(classes)]), np.full(len(x), 1 / penalty))
+    weights = np.full(len(x), 1 / penalty)
+    with threadpool_limits(1):  # NumPy's threads and SciPy's would take the cores from each other.
+        model.fit(x, np.concatenate([labels, np.arange(classes)]), weights)
     matrix = np.vstack(
         [model.coef_.T / spread[:, None], model.intercept_ - model.coef_ @ (mean / spread)]
     )

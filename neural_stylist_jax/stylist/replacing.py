@@ -47,20 +47,20 @@ class Replacer(NamedTuple):
         kinds, free = self.worn.embedded.types.tolist(), self._free(locked)
         wants, unmet = self._wants_by_slot(free)
         needs = {slot: self._need(slot, kinds[slot], wants.get(slot)) for slot in free}
-        found = {slot: self.granter.stocks[0].slot(need) for slot, need in needs.items()}
-        gaps = {slot: gap.why for slot, gap in found.items() if isinstance(gap, Gap)}
         unwanted = [slot for slot in self.granter.unwanted_in(self.worn) if slot in free]
         forced = list(dict.fromkeys([*unmet, *unwanted]))
+        stock = self.granter.stocks[0]
         for slot in forced:
             if self.granter.rules_out(kinds[slot]):
                 raise NoOffer(f"it only swaps, so take {self.worn.entries[slot].id} off yourself")
-            if slot in gaps:
-                raise NoOffer(gaps[slot])
+            if isinstance(gap := stock.slot(needs[slot]), Gap):
+                raise NoOffer(gap.why)
         if len(forced) > max_swaps:
             raise NoOffer(f"that takes {len(forced)} swaps, so raise max_swaps")
         misfits = self._misfits()
-        out_of_place = [n for n in free if misfits[n] > _OUT_OF_PLACE and n not in (*gaps, *forced)]
-        return needs, [*forced, *sorted(out_of_place, key=lambda n: -misfits[n])][:max_swaps]
+        out_of_place = [n for n in free if misfits[n] > _OUT_OF_PLACE and n not in forced]
+        replaceable = [n for n in out_of_place if not isinstance(stock.slot(needs[n]), Gap)]
+        return needs, [*forced, *sorted(replaceable, key=lambda n: -misfits[n])][:max_swaps]
 
     def _need(self, slot: int, kind: int, want: Want | None) -> Need:
         return self.granter.need(kind, want)._replace(group=self.worn.entries[slot].group)
@@ -98,7 +98,7 @@ class Replacer(NamedTuple):
     def _misfits(self) -> np.ndarray:
         """For each slot, the share of its type that suits the mood better. Off colour, it is 1."""
         misfits, catalog = np.zeros(len(self.worn)), self.granter.stocks[0].catalog
-        for shelf in shelves_of(self.worn):
+        for shelf in shelves_of(self.worn) if self.granter.wish else ():
             fellows = catalog.shelf(shelf.kind)
             better = self.granter.suitability(fellows) > self.granter.suitability(shelf)[:, None]
             shares = better.sum(1) / max(len(fellows), 1)
