@@ -31,7 +31,8 @@ class Cases(Bench):
             yield from self.worker("encode", backbone, python=TORCH.value)
 
     def finetune(self) -> Iterator[Row]:
-        yield from self.worker("finetune", _SOURCE.value or self.shop)
+        for backbone in ("resnet50", "resnet50_other_form"):
+            yield from self.worker("finetune", _SOURCE.value or self.shop, backbone)
         yield from self.worker("finetune", python=TORCH.value)
 
     def python(self) -> Iterator[Row]:

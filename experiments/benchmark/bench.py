@@ -91,7 +91,6 @@ class Bench:
     def twice(self, label: str, cold: list[Any], warm: list[Any], check: bool = True) -> Row:
         _, first, peak = self.program(*cold, check=check)
         output, second, _ = self.program(*warm, check=check)
-        self.figures |= {"cold": first, "warm": second}
         note = ", ".join(map(" ".join, re.findall(r"^(auc|fitb) +(\S+)", output, re.MULTILINE)))
         return [label, f"{first:.1f} s", f"{second:.1f} s", note, peak]
 

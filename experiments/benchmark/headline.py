@@ -6,15 +6,17 @@ It needs no download and no data: weights are random, and the catalogue is gener
 of five-slot Mango. It is made to take under ten minutes on a GPU. Rehearse with --scale=0.02.
 """
 
+import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from absl import flags
 
+from data_builders.errors import InputError
 from experiments import runner
 from experiments.benchmark.bench import SCALE, TORCH, Bench
 
@@ -25,50 +27,57 @@ _DEVICE = "import jax; print(jax.devices()[0].device_kind + ', JAX', jax.__versi
 
 
 def _measured(bench: Bench, case: str, *arguments: object, python: str = "") -> dict[str, float]:
+    """Nothing if the case fails, so that the others still give their rows."""
     bench.figures.clear()
-    for row in bench.worker(case, *arguments, python=python):
-        print(*row, sep=" | ", file=sys.stderr)
+    try:
+        for row in bench.worker(case, *arguments, python=python):
+            print(*row, sep=" | ", file=sys.stderr)
+    except InputError as error:
+        print(error, file=sys.stderr)
     return dict(bench.figures)
 
 
-def _beside(label: str, ours: float, theirs: float | None, aim: str) -> list[str]:
-    peer = [f"{theirs:,.1f}", f"{ours / theirs:.2f}×"] if theirs else ["", ""]
-    return [label, f"{ours:,.1f}", *peer, aim]
+def _rows(bench: Bench, on_gpu: bool) -> Iterator[list[str]]:
+    def beside(
+        label: str, name: str, sides: Sequence[dict[str, float]], aim: str = ""
+    ) -> list[str]:
+        ours, theirs = (side.get(name) for side in sides)
+        if theirs and sides[1]["on_gpu"] != on_gpu:
+            raise InputError("only one of JAX and PyTorch has the GPU: see --torch_python")
+        rates = (f"{rate:,.{0 if on_gpu else 1}f}" if rate else "" for rate in (ours, theirs))
+        return [label, *rates, f"{ours / theirs:.2f}×" if ours and theirs else "", aim]
 
+    sides = [_measured(bench, "encode", "siglip", python=x) for x in ("", TORCH.value)]
+    yield beside("SigLIP on decoded photos, a second", "alone", sides)
+    yield beside("SigLIP from JPEG files, photos/s", "encoded", sides, "2×")
 
-def _rows(bench: Bench) -> Iterator[list[str]]:
-    ours, peer = (_measured(bench, "encode", "siglip", python=x) for x in ("", TORCH.value))
-    yield _beside(
-        "Encoding with SigLIP, photos/s", ours["encoded"], peer.get("torch_encoded"), "2×"
-    )
-
-    ours, peer = (
+    sides = [
         _measured(bench, "finetune", bench.shop),
         _measured(bench, "finetune", python=TORCH.value),
-    )
-    other = _measured(bench, "finetune", bench.shop, "resnet50_other_form")
-    yield _beside(
-        "Fine-tuning ResNet-50, images/s", ours["images"], peer.get("torch_images"), "5,300"
-    )
-    yield _beside("The same with the other form of convolution", other["images"], None, "")
-    yield _beside(
-        "Fine-tuning, labelled outfits/s", ours["outfits"], peer.get("torch_outfits"), "2,100"
-    )
+    ]
+    yield beside("Fine-tuning ResNet-50, images/s", "images", sides, "5,300")
+    yield beside("The same in labelled outfits/s", "outfits", sides, "2,100")
 
-    bench.training("", "default", f"--source={bench.shop}", "--weights=none")
-    yield _beside("From raw files to the default run, seconds", bench.figures["cold"], None, "60")
-    yield _beside("The same with warm caches", bench.figures["warm"], None, "20")
+    label = "From raw files to the default run, with random weights"
+    _, cold, warm, *_ = bench.training(label, "run", f"--source={bench.shop}", "--weights=none")
+    yield [label, cold, "", "", "60 s"]
+    yield ["The same with warm caches", warm, "", "", "20 s"]
 
 
 def main(_: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        rows = list(_rows(Bench(Path(folder), SCALE.value, items=7401, outfits=5705)))
+    page = Path(_PAGE.value)
+    if _WRITE.value and not _SECTION.search(page.read_text()):
+        raise InputError(f"{page} has no place marked for the table")
+    # PyTorch uses one GPU, so JAX must too.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     device = subprocess.check_output([sys.executable, "-c", _DEVICE], text=True).strip()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), SCALE.value, items=7401, outfits=5705)
+        rows = list(_rows(bench, on_gpu=not device.startswith("cpu")))
     scale = "" if SCALE.value == 1 else f", at {SCALE.value} of the size"
     table = runner.markdown([device + scale, "Ours", "PyTorch", "Lead", "Aim on an H100"], rows)
     print(table)
     if _WRITE.value:
-        page = Path(_PAGE.value)
         page.write_text(_SECTION.sub(lambda _: f"\n{table}\n", page.read_text()))
 
 

@@ -4,6 +4,7 @@ import io
 import json
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pyarrow
 from PIL import Image, ImageOps
@@ -25,8 +26,11 @@ def _photo(rng: np.random.Generator, side: int) -> bytes:
 def catalog(folder: Path, items: int, outfits: int, side: int) -> None:
     rng = np.random.default_rng(items)
     folder.mkdir()
-    for n in range(items):
-        (folder / f"{n}.jpg").write_bytes(_photo(rng, side))
+    photos = joblib.Parallel(-1, prefer="threads", return_as="generator")(
+        joblib.delayed(_photo)(own, side) for own in rng.spawn(items)
+    )
+    for n, photo in enumerate(photos):
+        (folder / f"{n}.jpg").write_bytes(photo)
     rows = (f"{n},{n}.jpg,{TYPES[n % 5]},shade{n % 31} cut{n % 17}\n" for n in range(items))
     (folder / "items.csv").write_text("item_id,image,type,title\n" + "".join(rows))
     worn = 5 * rng.integers(items // 5, size=(outfits, 5)) + np.arange(5)

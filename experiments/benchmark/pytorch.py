@@ -1,7 +1,7 @@
 """The baselines: torchvision's ResNet-50, channels-last, and transformers' SigLIP.
 
-Both run in bfloat16 where the hardware has it, and on a GPU under torch.compile. This is a script,
-so that it can have its own environment. Weights are random.
+Both run in bfloat16 where the hardware has it, and on a GPU under torch.compile. Weights are
+random, and batch statistics frozen as ours are. It is a script, so it can have its own environment.
 """
 
 import importlib.util
@@ -46,7 +46,7 @@ class _Files:
 
 def _row(label: str, cold: str, rate: float, note: str = "", **figures: float) -> None:
     label = f"PyTorch {torch.__version__}, {label}"
-    print(json.dumps([label, cold, f"{rate:,.1f} images/s", note, figures]))
+    print(json.dumps([label, cold, f"{rate:,.1f} images/s", note, figures | {"on_gpu": GPU}]))
 
 
 def _normalized(pixels: Any) -> Any:
@@ -70,7 +70,8 @@ def _compiled(model: Any) -> Any:
 
 
 def _time_encoder(name: str, model: Any, dtype: Any, shop: Path) -> None:
-    size, repeats = (256, 30) if GPU else (4, 20)
+    files = _Files(shop)
+    size, repeats = (min(256, len(files)), 30) if GPU else (4, 20)
     forward = _compiled(model.eval().to(dtype))
     images = _random_images(size)
 
@@ -81,13 +82,12 @@ def _time_encoder(name: str, model: Any, dtype: Any, shop: Path) -> None:
 
     cold = _seconds(features, [images])
     rate = size * repeats / _seconds(features, [images] * repeats)
-    _row(f"{name}, already on the device", f"{cold:.1f} s", rate)
-    loader = torch.utils.data.DataLoader(
-        _Files(shop), size, num_workers=os.cpu_count(), pin_memory=GPU, drop_last=True
-    )
-    seconds = _seconds(lambda pixels: features(_normalized(pixels)), loader)
-    rate = size * len(loader) / seconds
-    _row(f"{name}, from JPEG files", "", rate, torch_encoded=rate)
+    _row(f"{name}, already on the device", f"{cold:.1f} s", rate, alone=rate)
+    workers = {"num_workers": len(os.sched_getaffinity(0)), "persistent_workers": True}
+    loader = torch.utils.data.DataLoader(files, size, pin_memory=GPU, drop_last=True, **workers)
+    cold, warm = (_seconds(lambda x: features(_normalized(x)), loader) for _ in range(2))
+    rate = size * len(loader) / warm
+    _row(f"{name}, from JPEG files", f"{cold:.1f} s", rate, encoded=rate)
 
 
 def encode(shop: Path, name: str) -> None:
@@ -100,9 +100,9 @@ def encode(shop: Path, name: str) -> None:
 
 def finetune(shop: Path) -> None:
     size, repeats = (120, 50) if GPU else (30, 3)
-    model = _compiled(torchvision.models.resnet50())
+    model = _compiled(torchvision.models.resnet50().eval())
     images = _random_images(size)
-    optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
+    optimizer = torch.optim.SGD(model.parameters(), 1e-12, momentum=0.9, fused=True)
 
     def step(batch: Any) -> Any:
         with torch.autocast(DEVICE, torch.bfloat16, enabled=BFLOAT16):
@@ -115,14 +115,7 @@ def finetune(shop: Path) -> None:
     cold = _seconds(step, [images] * (3 if GPU else 1))
     rate = size * repeats / _seconds(step, [images] * repeats)
     note = f"{rate / 5:,.1f} labelled outfits/s at five images each"
-    _row(
-        f"{size} images a step",
-        f"{cold:.1f} s",
-        rate,
-        note,
-        torch_images=rate,
-        torch_outfits=rate / 5,
-    )
+    _row(f"{size} images a step", f"{cold:.1f} s", rate, note, images=rate, outfits=rate / 5)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,8 @@ def encode(shop: Path, scale: float, name: str, precision: str | None = None) ->
     encoder = make_encoder(backbone, jax.tree.map_with_path(random, shapes), Preprocessing())
     pixels = rng.integers(256, size=(len(photos), 224, 224, 3), dtype=np.uint8)
     cold, warm = (seconds(lambda: encoder.apply(pixels)) for _ in range(2))
-    row(f"{name}, from the host's memory", f"{cold:.1f} s", f"{len(pixels) / warm:,.1f} images/s")
+    rate = len(pixels) / warm
+    row(f"{name}, from the host's memory", f"{cold:.1f} s", f"{rate:,.1f} images/s", alone=rate)
     cold, warm = (seconds(lambda: encoding.encode(photos, encoder, None)) for _ in range(2))
     rate = len(photos) / warm
     row(f"{name}, from JPEG files", f"{cold:.1f} s", f"{rate:,.1f} images/s", encoded=rate)
@@ -90,7 +91,7 @@ def finetune(shop: Path, scale: float, source: str, backbone: str = "resnet50") 
     recipe: dict[str, Any] = {"batch_size": size, "optimizer": "sgd", "learning_rate": 1e-5}
     random: dict[str, Any] = {"backbone": backbone, "weights": "none", "batch_norm": False}
     config = Config(source=source, model="mlcc", finetune=True, views=0, **recipe, **random)
-    data = load_data(config, Places(cache_dir=str(shop.parent / "cache")))
+    data = load_data(config, Places(cache_dir=str(shop.parent / "pixels")))
     loop, fresh = make_loop(data, shop.parent / "checkpoints")
     form, batcher = loop.form, loop.batches
     step = form.compile(loop.step)
@@ -104,7 +105,7 @@ def finetune(shop: Path, scale: float, source: str, backbone: str = "resnet50") 
         jax.block_until_ready(state)
 
     def only_feed() -> None:
-        for batch in stream(form, batcher, draws * 10):
+        for batch in stream(form, batcher, draws):
             jax.block_until_ready(batch)
 
     ready = list(stream(form, batcher, draws[:1]))
@@ -125,7 +126,7 @@ def finetune(shop: Path, scale: float, source: str, backbone: str = "resnet50") 
         images=photos / fed,
         outfits=outfits / fed,
     )
-    row("Its input pipeline alone", "", f"{10 * photos / alone:,.0f} images/s")
+    row("Its input pipeline alone", "", f"{photos / alone:,.0f} images/s")
     row("Its profile", "", "", profile(lambda: train(ready)))
 
 

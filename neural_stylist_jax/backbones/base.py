@@ -49,7 +49,7 @@ class Backbone(Pretrained):
     std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
     has_text: ClassVar[bool] = False  # Whether a text tower shares the space of its last level.
     fast_in_bfloat16: ClassVar[bool] = False  # On a CPU, which has fast products but no more.
-    has_int8: ClassVar[bool] = False  # Whether `dtype` may be that, when it is frozen.
+    takes_int8: ClassVar[bool] = False  # Whether `dtype` may be that, when it is frozen.
     example = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:

@@ -27,7 +27,9 @@ def _product(a: Array, b: Array, dtype: Any) -> Array:
     # A GPU before Ampere cannot compile bfloat16 products, yet must open a run that has them.
     if not (hardware.on_cpu() or hardware.has_bfloat16()):
         a, b = a.astype(jnp.float32), b.astype(jnp.float32)
-    return jnp.matmul(a, b, preferred_element_type=jnp.float32)
+    # The gradient's products have a float32 operand, and in full would miss a GPU's tensor cores.
+    precision = "default" if a.dtype == jnp.bfloat16 else None
+    return jnp.matmul(a, b, precision=precision, preferred_element_type=jnp.float32)
 
 
 class Linear(nn.Module):

@@ -1,6 +1,7 @@
 """The commands that put a `Stylist` to work."""
 
 import collections
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -173,8 +174,10 @@ def _answer_each(
         worn = stylist.wear(outfit, items, least=0)
         return worn, getattr(stylist, name)(worn, items, **options)
 
-    # One outfit's search runs in Python while another's candidates are scored.
-    answered = zip(outfits, prefetch(answer, outfits.values(), threads=2), strict=True)
+    # The first loads what all need. Then one searches in Python while another's are scored.
+    first, *others = outfits.values()
+    answers = itertools.chain([answer(first)], prefetch(answer, others, threads=2))
+    answered = zip(outfits, answers, strict=True)
     for n, (key, (worn, result)) in enumerate(_counted(answered, len(outfits)), 1):
         if values.figure:
             path = local_path(values.figure)

@@ -219,7 +219,8 @@ class Batcher:
     def features(self, limit: int) -> Features | None:
         """All that `numbered` batches point to, if they are features within `limit` bytes."""
         rows, column = self.items.rows, self.items.rows.table["inputs"]
-        if column.ndim > 2 or len(rows) * column[0].nbytes > limit:
+        count = len(rows) + (0 if self._shifts is None else len(self._shifts))
+        if column.ndim > 2 or count * column[0].nbytes > limit:
             return None
         return Features(rows.take("inputs"), self._shifts)
 

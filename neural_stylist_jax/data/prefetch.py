@@ -14,10 +14,13 @@ U = TypeVar("U")
 def prefetch(function: Callable[[T], U], inputs: Iterable[T], *, threads: int = 1) -> Iterator[U]:
     """`map`, in order, kept a few results ahead by background threads."""
     pending: collections.deque[Future[U]] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for value in inputs:
             pending.append(pool.submit(function, value))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:  # After Ctrl-C or an error, only what has begun is finished.
+        pool.shutdown(cancel_futures=True)

@@ -1,7 +1,6 @@
 """A backbone with its weights, as an encoder for the feature cache."""
 
 import functools
-import itertools
 import math
 from typing import Any
 
@@ -38,10 +37,12 @@ def make_encoder(
     named = isinstance(source, str)
 
     @functools.cache
-    def on_each_device() -> list[Any]:
+    def on_device(number: int) -> Any:
+        device = jax.local_devices()[number]
+        if number:
+            return jax.device_put(on_device(0), device)
         loaded = weights.load(backbone, copy or source) if named else source
-        devices = jax.local_devices()[: 1 if hardware.on_cpu() else None]
-        return [weights.on_device(loaded, backbone.dtype, device) for device in devices]
+        return weights.on_device(loaded, backbone.dtype, device)
 
     def encoded(work: tuple[Any, np.ndarray]) -> np.ndarray:
         variables, pixels = work
@@ -49,14 +50,13 @@ def make_encoder(
         return in_chunks(functools.partial(_features, backbone, variables), pixels, sizes)
 
     def apply(pixels: np.ndarray) -> np.ndarray:
-        copies = on_each_device()
-        if (
-            hardware.on_cpu()
-        ):  # A photo per thread beats batches: it fits the cache, and no core waits.
-            parts, threads = len(pixels), joblib.cpu_count()
+        if hardware.on_cpu():
+            # A photo per thread beats batches: it fits the cache, and no core waits.
+            copies, threads = [on_device(0)] * len(pixels), joblib.cpu_count()
         else:
-            parts = threads = min(len(copies), math.ceil(len(pixels) / _SIZES[1]))
-        work = zip(itertools.cycle(copies), np.array_split(pixels, parts))
+            threads = min(jax.local_device_count(), math.ceil(len(pixels) / _SIZES[1]))
+            copies = list(map(on_device, range(threads)))
+        work = zip(copies, np.array_split(pixels, len(copies)), strict=True)
         return np.concatenate(list(prefetch(encoded, work, threads=threads)))
 
     version = source if named else weights.fingerprint(source)

@@ -23,6 +23,7 @@ def product(x: Array, kernel: Array, scale: Array) -> Array:
     tokens, own_scale = quantized(x, -1)
     if hardware.has_int8():
         sums = jnp.matmul(tokens, kernel, preferred_element_type=jnp.int32)
-    else:  # The same sums, since float32 holds them.
-        sums = tokens.astype(jnp.float32) @ kernel.astype(jnp.float32)
+    else:  # The same sums, since either float holds the integers.
+        dtype = "bfloat16" if hardware.has_bfloat16() else "float32"
+        sums = jnp.matmul(tokens.astype(dtype), kernel.astype(dtype), preferred_element_type="f4")
     return sums * own_scale * jax.lax.broadcast_to_rank(scale, x.ndim)

@@ -85,7 +85,7 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
     backbone = objects.backbone_class(name)
     if backbone.size not in (None, config.image_size):
         raise InputError(f"{name} takes --image_size={backbone.size} only")
-    if config.precision == "int8" and (finetune or not backbone.has_int8):
+    if config.precision == "int8" and (finetune or not backbone.takes_int8):
         raise InputError("--precision=int8 is for a frozen siglip")
     model = objects.make_model(config, Spec(1, 2, backbone.widths, 0, False, finetuned=finetune))
     weights = config.weights or backbone.weights or "none"

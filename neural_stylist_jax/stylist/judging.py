@@ -108,13 +108,12 @@ class Critic(NamedTuple):
         """For each of the model's embeddings, its blame on each pair of slots."""
         cases, scorer = self._alone(worn), self.run.scorer
         levels, stand_ins = self._blame(cases)
-        given = scorer, worn.embedded, cases.outfits
-        return {
-            level: blame.pair_blame(*given, stand_ins.at_level(level, worn.embedded), self.aspect)[
-                0
-            ]
-            for level in levels
-        }
+
+        def pairs(level: str) -> np.ndarray:
+            chosen = stand_ins.at_level(level, worn.embedded)
+            return blame.pair_blame(scorer, worn.embedded, cases.outfits, chosen, self.aspect)[0]
+
+        return {level: pairs(level) for level in levels}
 
     def _alone(self, worn: Clothes) -> _Cases:
         return _Cases(worn, np.arange(len(worn))[None], np.array([self.stand_in_group(worn)]))

@@ -78,7 +78,7 @@ def _from_table(
         history = [{name: x[n] for name, x in columns.items()} for n in range(len(group))]
         return Stretch(group[-1].step + 1, state, history)
 
-    # A stretch is reported while the next one runs, so the devices never wait for the host.
+    # A stretch is reported once the next one is under way.
     running = None
     for group, (batches, count) in prefetch(placed, groups):
         state, scalars = several(state, (table, batches, count))
