@@ -10,9 +10,6 @@ from pathlib import Path
 
 import jax
 
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_num_cpu_devices", 2)
-jax.default_backend = lambda: "gpu"
 LOWERED, jit = set(), jax.jit
 
 
@@ -41,7 +38,10 @@ def ours_only(function=None, **options):
 
 
 def main(shop, folder, photo):
-    jax.jit = ours_only
+    # Not on import: pytest imports this file too, in search of doctests.
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", 2)
+    jax.default_backend, jax.jit = lambda: "gpu", ours_only
     from neural_stylist_jax import Config, Stylist, evaluate, load_data, train
     from neural_stylist_jax.core import make_loss
 
