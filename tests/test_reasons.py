@@ -41,6 +41,7 @@ def stylist_by(trait, folder, places, titled=True):
     write_csv(folder / "outfits.csv", outfits)
     small = {"backbone": "tiny", "image_size": 64, "views": 0, "option": ("width:16",)}
     recipe = {"model": "sat", "finetune": True, "epochs": 25, "batch_size": 32}
+    recipe["learning_rate"] = 1e-2  # At the default, some seeds have barely learned prints.
     train(Config(source=str(folder), **small, **recipe), folder / ".run", places)
     return Stylist.load(folder / ".run")
 
