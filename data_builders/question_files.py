@@ -37,7 +37,7 @@ def _question(
         items = tuple(map(clean, record["items"]))
         candidates = tuple(map(clean, record["candidates"])) if kind == "fitb" else ()
         answer = clean(int(record[key]) if isinstance(record[key], bool) else record[key])
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         keys = f"items, candidates, {key}" if kind == "fitb" else f"items, {key}"
         raise InputError(f"{where}: expected a JSON object with {keys}") from None
     for item in items + candidates:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +10,12 @@ from data_builders.records import LeftOut, Release
 
 __all__ = ["disjoint", "in_proportion"]
 
-T = TypeVar("T")
 
 _HELD_OUT = {"test": 1 / 9, "validation": 2 / 7}  # Each against the outfits that remain.
 _ROUNDS = 1000  # A round takes one such part of all outfits.
 
 
-def in_proportion(shuffled: Sequence[T], counts: Mapping[str, int]) -> dict[T, str]:
+def in_proportion[T](shuffled: Sequence[T], counts: Mapping[str, int]) -> dict[T, str]:
     """The split of each. Each split gets exactly its count, if there are so many in all."""
     pattern = [split for split, count in counts.items() for _ in range(count)]
     return {key: pattern[n * len(pattern) // len(shuffled)] for n, key in enumerate(shuffled)}

@@ -60,7 +60,7 @@ def read_json(path: Path, **options: Any) -> Any:
 
 def clean(cell: Any) -> str:
     """A cell as text. A workbook holds the id 7 as the number 7.0."""
-    if isinstance(cell, float | np.floating) and cell.is_integer():
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
         cell = int(cell)
     return unicodedata.normalize("NFC", str(cell)).strip()
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from data_builders.messages import printable
 from neural_stylist_jax.evaluation.results import RunComparison
@@ -31,7 +31,6 @@ __all__ = [
     "started",
 ]
 
-T = TypeVar("T")
 Result = Mapping[str, Any]
 _FAMILIAR = 0.8  # Below this familiarity, text output says so.
 _STOPS = {
@@ -41,7 +40,7 @@ _STOPS = {
 }
 
 
-def emit(result: T, as_json: bool, describe: Callable[[T], str]) -> None:
+def emit[T](result: T, as_json: bool, describe: Callable[[T], str]) -> None:
     print(json.dumps(result) if as_json else describe(_printable(result)))
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from absl.flags import FlagValues
 from tqdm import tqdm
@@ -37,7 +37,6 @@ _PRINTERS: dict[str, Callable[[str, Any], str]] = {
     "recommend": printing.repair,
 }
 
-T = TypeVar("T")
 Outfits = Mapping[str, Sequence[Any]]
 
 
@@ -158,7 +157,7 @@ def _draw(
         figures.draw_offers(path, result, worn, items)
 
 
-def _counted(results: Iterable[T], total: int) -> Iterable[T]:
+def _counted[T](results: Iterable[T], total: int) -> Iterable[T]:
     """With a progress bar, unless the results themselves show on the terminal."""
     hidden = total == 1 or sys.stdout.isatty()
     return tqdm(results, total=total, unit="outfit", delay=3, mininterval=1, disable=hidden)

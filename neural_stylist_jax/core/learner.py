@@ -1,7 +1,5 @@
 """A network with its objective, as one module that holds the parameters of both."""
 
-from typing import TypeVar
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -15,8 +13,6 @@ from neural_stylist_jax.losses.objective import Embeddings, Term
 from neural_stylist_jax.models.network import Inputs, Network
 
 __all__ = ["Learner"]
-
-M = TypeVar("M", bound=nn.Module)
 
 
 class Learner(nn.Module):
@@ -57,7 +53,7 @@ class Learner(nn.Module):
 
         return Outputs(embeddings, verdict, mask, labels, model, embed)
 
-    def _read_only(self, module: M) -> M:
+    def _read_only[M: nn.Module](self, module: M) -> M:
         if self.is_initializing():  # A term may be the first to reach some layer.
             return module
         return module.clone().bind(module.variables, rngs={"dropout": self.make_rng("dropout")})

@@ -3,15 +3,13 @@
 import collections
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 __all__ = ["prefetch"]
 
-T = TypeVar("T")
-U = TypeVar("U")
 
-
-def prefetch(function: Callable[[T], U], inputs: Iterable[T], *, threads: int = 1) -> Iterator[U]:
+def prefetch[T, U](
+    function: Callable[[T], U], inputs: Iterable[T], *, threads: int = 1
+) -> Iterator[U]:
     """`map`, in order, kept a few results ahead by background threads."""
     pending: collections.deque[Future[U]] = collections.deque()
     pool = ThreadPoolExecutor(threads)

@@ -129,7 +129,7 @@ class Alternatives(NamedTuple):
         ends = np.cumsum(sizes)[:-1]
         gains = np.split(odds[count:] - odds[origin], ends)
         chances = np.split(calibration.probabilities(logits[count:], matrix), ends)
-        return list(map(_Outcome, trials, gains, chances))
+        return list(map(_Outcome, trials, gains, chances, strict=True))
 
     def _cures(self, outcome: _Outcome, own: np.ndarray) -> list[Cure]:
         """The names among the substitutes that gain most, and no less than they do on average."""

@@ -55,7 +55,7 @@ def garment_names(titles: Sequence[str], types: np.ndarray) -> list[str]:
 
 
 def _is_typical(kinds: list[int]) -> bool:
-    return len(kinds) >= _LEAST_TITLES and np.bincount(kinds).max() >= _ONE_TYPE * len(kinds)
+    return len(kinds) >= _LEAST_TITLES and int(np.bincount(kinds).max()) >= _ONE_TYPE * len(kinds)
 
 
 def _one_hot(read: Reader, titles: Sequence[str], names: Sequence[str]) -> np.ndarray:

@@ -26,7 +26,7 @@ def has_bfloat16() -> bool:
 
 def has_int8() -> bool:
     """Whether XLA multiplies 8-bit integers faster than floats here."""
-    return on_cpu() and jax.__version_info__ >= (0, 12) and _cpu_has("avx512_vnni")
+    return on_cpu() and _cpu_has("avx512_vnni")
 
 
 @functools.cache

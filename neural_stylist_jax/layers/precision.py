@@ -2,17 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 
 __all__ = ["exact"]
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def exact(function: Callable[P, T]) -> Callable[P, T]:
+def exact[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """`function` with its float32 products in full. Put it under `jax.jit`.
 
     Left to itself, a GPU rounds their operands to ten bits, and a score would depend on the

@@ -1,7 +1,7 @@
 """An objective is data: terms with their weights, and the kind of negatives they are meant for."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jax import Array
 
@@ -46,7 +46,6 @@ class Outputs(NamedTuple):
 
 # A function, or a linen module called like one if it has learned parameters.
 Term = Callable[[Outputs, Batch], Array]
-T = TypeVar("T")
 
 LOSSES: dict[str, Any] = {}
 
@@ -99,7 +98,7 @@ def _term(key: Any) -> Any:
     return LOSSES[key]
 
 
-def register_loss(name: str) -> Callable[[T], T]:
+def register_loss[T](name: str) -> Callable[[T], T]:
     """Names a `Term`, or the class of one, for flags and objectives."""
 
     def register(term: T) -> T:

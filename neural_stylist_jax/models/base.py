@@ -1,7 +1,7 @@
 """The one interface that training, evaluation and the stylist know."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -172,10 +172,9 @@ class Levels(nn.Module):
 
 
 MODELS: dict[str, type[OutfitModel]] = {}
-M = TypeVar("M", bound=type[OutfitModel])
 
 
-def register_model(name: str) -> Callable[[M], M]:
+def register_model[M: type[OutfitModel]](name: str) -> Callable[[M], M]:
     def register(model: M) -> M:
         MODELS[name] = model
         return model

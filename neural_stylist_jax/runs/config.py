@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from data_builders.errors import InputError
 from data_builders.paths import local_path
@@ -20,7 +20,6 @@ __all__ = [
     "settled",
 ]
 
-T = TypeVar("T")
 
 READING_ITEMS = ("photos", "fetch", "column_map", "skip_missing")
 READING = (*READING_ITEMS, "disjoint", "features")
@@ -42,7 +41,7 @@ def listed(entries: Sequence[str] | str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
 
 
-def settled(setting: T | None) -> T:
+def settled[T](setting: T | None) -> T:
     """A setting that `recipes.resolve` has filled in."""
     if setting is None:
         raise ValueError("this Config leaves a setting open: pass it through recipes.resolve")

@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.responses import JSONResponse
 
 __all__ = ["MAX_WAITING", "STALL_SECONDS", "UPLOAD_SECONDS", "Admission", "Worker"]
 
-T = TypeVar("T")
 
 MAX_WAITING = 32
 STALL_SECONDS = 10
@@ -31,7 +30,7 @@ class Worker:
     def __init__(self) -> None:
         self._thread, self._turn = ThreadPoolExecutor(1), asyncio.Lock()
 
-    async def __call__(self, work: Callable[[Any], T], argument: Any) -> T:
+    async def __call__[T](self, work: Callable[[Any], T], argument: Any) -> T:
         await self._turn.acquire()
         running = asyncio.wrap_future(self._thread.submit(work, argument))
         running.add_done_callback(lambda _: self._turn.release())

@@ -2,10 +2,9 @@
 
 import base64
 import binascii
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
-from typing_extensions import TypedDict
 
 from data_builders.errors import InputError
 from data_builders.limits import MAX_ITEMS
@@ -43,7 +42,7 @@ class Photo(_Request):
             raise InputError(f"{self.item_id}: over the limit of {MAX_PHOTO_BYTES:,} bytes a photo")
         try:
             return base64.b64decode(self.photo)
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             raise InputError(f"{self.item_id}: the photo is not base64") from None
 
 

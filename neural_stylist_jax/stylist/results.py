@@ -4,9 +4,7 @@ A `level` is an outfit's grade. An item's `levels` are the backbone's four depth
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads no other.
+from typing import Literal, NotRequired, TypedDict
 
 __all__ = [
     "Appearance",

@@ -51,12 +51,12 @@ class Sealer:
 
     def open(self, texts: Sequence[str], ids: Sequence[str]) -> Clothes:
         """As owned items. They have no photo."""
-        contents = b"".join(map(self._checked, texts, ids))
+        contents = b"".join(map(self._checked, texts, ids, strict=True))
         records = np.frombuffer(contents, self._record)
         columns = {name: records[name].copy() for name in self._record.names or ()}
         embeddings = {n: columns[f"embedding {n}"] for n in self.run.stand_ins.embeddings}
         return Clothes(
-            list(map(self._entry, ids, records)),
+            list(map(self._entry, ids, records, strict=True)),
             Embedded(embeddings, columns["kind"]),
             columns["palette"],
             looks=columns.get("looks"),
@@ -81,7 +81,7 @@ class Sealer:
     def _checked(self, text: str, item: str) -> bytes:
         try:
             data = base64.b64decode(text)
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             data = b""
         signature, content = data[:_SIGNATURE], data[_SIGNATURE:]
         is_whole = len(content) == self._record.itemsize

@@ -27,7 +27,9 @@ class Shapes:
     def __init__(self, manifest: Manifest):
         # Format 1 kept only their order, so Zipf's law stands in for the counts.
         by_rank = [1 / rank for rank, _ in enumerate(manifest.shapes, 1)]
-        self._worn = list(map(Shape, manifest.shapes, manifest.shape_counts or by_rank))
+        self._worn = list(
+            map(Shape, manifest.shapes, manifest.shape_counts or by_rank, strict=True)
+        )
         self._plain = _plain(self._worn)
         self._usual = functools.lru_cache(1024)(self._find)
 

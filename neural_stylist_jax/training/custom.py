@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import optax
@@ -30,7 +30,7 @@ class Validated(NamedTuple):
 
 CustomMetric = Callable[[Validated], Any]
 # Or a function of the number of steps, which a schedule needs.
-Optimizer: TypeAlias = optax.GradientTransformation | Callable[[int], optax.GradientTransformation]
+type Optimizer = optax.GradientTransformation | Callable[[int], optax.GradientTransformation]
 
 
 class Custom(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -10,19 +9,17 @@ from jax.experimental import multihost_utils
 
 __all__ = ["anywhere", "from_leader", "is_leader", "shared", "wait_for_all"]
 
-T = TypeVar("T")
-
 
 def is_leader() -> bool:
     """The leader alone reads and writes the run's folder."""
     return jax.process_index() == 0
 
 
-def from_leader(tree: T) -> T:
+def from_leader[T](tree: T) -> T:
     return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
 
 
-def shared(function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
+def shared[T](function: Callable[[np.ndarray], T], rows: np.ndarray) -> T:
     """`function(rows)`, which gives arrays with a row for each. Each host works out a part."""
     count = jax.process_count()
     if count == 1:
