@@ -80,6 +80,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     TERMS: ClassVar[str] = ""
     LAYOUT: ClassVar[str] = ""  # The expected tree. Empty: the builder needs no source.
     STRICT: ClassVar[bool] = False  # Whether a missing photo is an error, or a hole to report.
+    DRAWN: ClassVar[bool] = False  # If so, it has no source, and its name settles its content.
     NEEDS_OUTFITS: ClassVar[bool] = True  # If not, a release may list none.
     OPTIONS: ClassVar[tuple[str, ...]] = ()  # Those that `read` uses. The base class has two.
 

@@ -76,6 +76,7 @@ class Sketches(OutfitBuilder):
     two items share a colour family, and normal if not.
     """
 
+    DRAWN = True
     BUILDER_CONFIGS = [
         config("default", "5,700 outfits."),
         config("small", "288 outfits, for tests."),

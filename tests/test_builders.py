@@ -5,6 +5,7 @@ import shutil
 import pytest
 import releases
 from conftest import SHARED, TINY, needs_shared, web_server
+from PIL import Image
 
 from data_builders import make_builder
 from data_builders.fetching import fetch
@@ -272,3 +273,16 @@ def test_mango_in_the_polyvore_t_layout_gives_the_same_outfits_and_photos(tmp_pa
         }
 
     assert built("polyvore_t", tmp_path) == built("catalog", source)
+
+
+def test_a_run_keeps_its_sketches_when_pillow_compresses_them_otherwise(tmp_path, monkeypatch):
+    first = loading.prepare("sketches/small", "", tmp_path / "kept")
+    save = Image.Image.save
+    monkeypatch.setattr(Image.Image, "save", lambda *given, **_: save(*given, compress_level=1))
+    assert loading.prepare("sketches/small", "", tmp_path / "new").fingerprint != first.fingerprint
+    kept, new = (
+        loading.prepare_again("sketches/small", "", tmp_path / name, first.fingerprint)
+        for name in ("kept", "new")
+    )
+    assert kept.items == first.items
+    assert (new.fingerprint, new.outfits) == (first.fingerprint, first.outfits)

@@ -122,7 +122,7 @@ def test_any_optimisers_state_resumes_exactly(places, tmp_path):
     assert seen[0] > 8
 
 
-def test_an_unfinished_run_of_format_1_resumes(sketches, places, tmp_path):
+def test_an_unfinished_run_of_format_1_resumes(places, tmp_path):
     """Version 0.1.0 stopped this run, and finished a copy of it with the parameters in the JSON."""
     folder = shutil.copytree(FIXTURES / "unfinished_format1", tmp_path / "run")
     stored = json.loads((folder / "run.json").read_text())["config"]
@@ -131,7 +131,6 @@ def test_an_unfinished_run_of_format_1_resumes(sketches, places, tmp_path):
     config = Config(**settings)
     manifest = json.loads((folder / "run.json").read_text())
     manifest["config"]["decay"] = 0.9  # It had no effect, and is now left off the command.
-    manifest["data"] = sketches.prepared.fingerprint  # PNG bytes differ by Pillow's build.
     (folder / "run.json").write_text(json.dumps(manifest))
     train(config, folder, places, callbacks=[lambda report: seen.append(report.state())])
     assert seen[0].step > stopped_at

@@ -1,13 +1,14 @@
 """From a source folder to a `Dataset`, and from its items to cached rows."""
 
 import collections
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from data_builders import make_builder
+from data_builders import builder_class, make_builder
 from data_builders.errors import InputError
 from data_builders.messages import note
 from neural_stylist_jax.data.cache import Rows
@@ -38,13 +39,18 @@ def prepare_again(
     from data_builders.prepared import find_prepared, open_prepared
 
     try:
-        return prepare(dataset, source, data_dir, earlier=earlier, **options)
+        prepared = prepare(dataset, source, data_dir, earlier=earlier, **options)
     except InputError as error:
         if not (folder := find_prepared(data_dir, earlier)):
             raise
         cause = str(error).splitlines()[0]
         note(source, f"cannot be read now, so this run goes on with its prepared copy ({cause})")
         return open_prepared(folder)
+    if prepared.fingerprint == earlier or not builder_class(dataset.partition("/")[0]).DRAWN:
+        return prepared
+    # The same drawings, which another build of Pillow has compressed to other bytes.
+    folder = find_prepared(data_dir, earlier)
+    return open_prepared(folder) if folder else dataclasses.replace(prepared, fingerprint=earlier)
 
 
 def encode_items(

@@ -140,7 +140,8 @@ def _prepared(config: Config, places: Places, begun: Manifest | None) -> Prepare
     if not begun:
         return loading.prepare(*where, **reading)
     source = _with_absolute_paths(config).source
-    if (config.dataset, source) == (begun.config.dataset, begun.config.source):
+    then = begun.config
+    if (config.dataset, source, config.disjoint) == (then.dataset, then.source, then.disjoint):
         return loading.prepare_again(*where, begun.data, **reading)
     return loading.prepare(*where, earlier=begun.data, **reading)
 
