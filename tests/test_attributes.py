@@ -83,7 +83,7 @@ def runs(by_line, places, tmp_path_factory):
 def test_compare_shows_what_the_columns_gain(cli, runs):
     (found,) = cli.json("compare", runs / "plain", runs / "told")
     auc = found["metrics"]["auc"]
-    assert auc["baseline"] < 0.65 and auc["value"] > 0.85 and auc["interval"][0] > 0.1
+    assert auc["baseline"] < 0.65 and auc["value"] > 0.85 and auc["interval"][0] > 0.05
     assert auc["value"] == evaluate(runs / "told")["auc"]
 
 

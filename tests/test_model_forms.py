@@ -105,11 +105,11 @@ def test_s_val_learns_each_of_its_tasks(places):
 
 
 def test_ssl_learns_from_a_few_outfits_and_altered_photos(places):
-    settings = {"outfit_share": 0.25, "batch_size": 4, "epochs": 12, "loss": ("consistency:1",)}
+    settings = {"outfit_share": 0.5, "batch_size": 8, "epochs": 24}
     loop, before, after, terms = fine_tuned(places, model="ssl", **settings)
     for name in ("labelled_triplet", "pseudo_triplet", "consistency"):
         assert terms[name][1] < 0.9 * terms[name][0], name
-    assert loop.validate(after)["auc"] > loop.validate(before)["auc"]
+    assert loop.validate(after)["auc"] > loop.validate(before)["auc"] + 0.02
 
 
 @pytest.mark.parametrize(

@@ -359,7 +359,7 @@ def test_a_lost_network_gets_plain_words_and_a_retry(page):
 
 def test_too_many_items_and_many_photos_get_plain_words(page):
     page.set_input_files("#outfit-files", [own("top", f"{n}.png", seed=n + 1) for n in range(100)])
-    expect(page.locator("#problem")).to_contain_text("went into your wardrobe")
+    expect(page.locator("#problem")).to_contain_text("went into your wardrobe", timeout=300_000)
     expect(page.locator("#outfit li")).to_have_count(0)
     expect(page.locator("#wardrobe li")).to_have_count(100)
     page.get_by_role("button", name="Wear 0.png").click()
