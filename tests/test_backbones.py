@@ -61,10 +61,10 @@ def test_bfloat16_stays_close(name, error):
         assert 0 < np.linalg.norm(a - b) < error * np.linalg.norm(a)
 
 
-def test_int8_stays_close_and_is_the_same_without_its_instructions(monkeypatch):
+def test_int8_stays_close_and_is_the_same_in_a_gpus_form(monkeypatch):
     source, found = published("siglip"), []
-    for has_them in (False, True):
-        monkeypatch.setattr(hardware, "has_int8", lambda has_them=has_them: has_them)
+    for on_cpu in (False, True):
+        monkeypatch.setattr(hardware, "on_cpu", lambda on_cpu=on_cpu: on_cpu)
         x = jax.random.normal(jax.random.key(0), (2, 3, 64))
         found.append(quantized.product(x, *quantized.quantized(x[0].T, 0)))
     np.testing.assert_array_equal(*found)

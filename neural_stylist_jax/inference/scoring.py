@@ -190,5 +190,7 @@ class Scorer:
             )
 
         few = len(jax.tree.leaves(candidates)[0]) <= _FEW_CANDIDATES
-        sizes = (1,) if len(outfits) == 1 else (16, 64) if few else (16,)
+        # Each chunk reads all the candidates again, so a beam goes in one.
+        size = next((size for size in (1, 4) if size >= len(outfits)), 16)
+        sizes = (16, 64) if few and size > 1 else (size,)
         return over_outfits(chunk, outfits, sizes=sizes)

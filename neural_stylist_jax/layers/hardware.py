@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 
-__all__ = ["has_bfloat16", "has_int8", "on_cpu", "spare_bytes"]
+__all__ = ["has_bfloat16", "on_cpu", "spare_bytes"]
 
 _AMPERE = 8.0  # NVIDIA's first compute capability with bfloat16.
 _SPARE_ON_HOST = 1 << 30
@@ -22,11 +22,6 @@ def has_bfloat16() -> bool:
     capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
     is_nvidia = capability[:1].isdigit()  # AMD's are names, and a TPU has none.
     return not is_nvidia or float(capability) >= _AMPERE
-
-
-def has_int8() -> bool:
-    """Whether XLA multiplies 8-bit integers faster than floats here."""
-    return on_cpu() and _cpu_has("avx512_vnni")
 
 
 @functools.cache

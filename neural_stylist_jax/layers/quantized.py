@@ -21,9 +21,9 @@ def quantized(x: Any, axis: int) -> tuple[Any, Any]:
 def product(x: Array, kernel: Array, scale: Array) -> Array:
     """x @ (kernel * scale), with `x` rounded as the kernel is."""
     tokens, own_scale = quantized(x, -1)
-    if hardware.has_int8():
+    if hardware.on_cpu():
         sums = jnp.matmul(tokens, kernel, preferred_element_type=jnp.int32)
-    else:  # The same sums, since either float holds the integers.
+    else:  # The same sums on a GPU, since either float holds the integers.
         dtype = "bfloat16" if hardware.has_bfloat16() else "float32"
         sums = jnp.matmul(tokens.astype(dtype), kernel.astype(dtype), preferred_element_type="f4")
     return sums * own_scale * jax.lax.broadcast_to_rank(scale, x.ndim)
