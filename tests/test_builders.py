@@ -286,3 +286,5 @@ def test_a_run_keeps_its_sketches_when_pillow_compresses_them_otherwise(tmp_path
     )
     assert kept.items == first.items
     assert (new.fingerprint, new.outfits) == (first.fingerprint, first.outfits)
+    folded = loading.prepare_again("sketches/small", "", tmp_path / "new", first.fingerprint, 0)
+    assert folded.fingerprint != first.fingerprint

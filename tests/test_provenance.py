@@ -1,6 +1,7 @@
 """A run knows the user's code that it was trained with."""
 
 import dataclasses
+import functools
 import sys
 from argparse import Namespace
 
@@ -43,6 +44,7 @@ def test_an_edited_plugin_is_another_training(edited, cli, tmp_path, monkeypatch
     )
     assert cli(*command) == cli(*command)
     versions = Run.open(tmp_path / "run").manifest.versions
+    assert sys.version.startswith(versions.pop("python") + ".")
     assert versions == {"neural_stylist_jax": __version__, "jax": jax.__version__}
     (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("2", "4"))
     assert f"{edited[:-3]} is not the same" in cli.error(*command)
@@ -108,6 +110,7 @@ class Margin:
         ),
         lambda x: in_script("lambda outputs, batch: F(batch)", F=np.sin if x < 0.2 else np.cos),
         lambda x: in_script("lambda outputs, batch: batch.step in S", S={x, "a"}),
+        lambda x: in_script("lambda o, b: A.loss(b)", A=Namespace(loss=functools.partial(max, x))),
         lambda x: in_script("lambda outputs, batch: W", W=np.full(3, x)),
     ],
 )

@@ -68,7 +68,7 @@ class Backbone(Pretrained):
             x.astype("bfloat16" if self.dtype == "int8" else self.dtype), present, train
         )
         self.sow("intermediates", "maps", maps)
-        # On a CPU, JAX 0.11 fuses a bfloat16 map into its mean wrongly, and gives NaN.
+        # On some CPUs, XLA has fused a bfloat16 map into its mean wrongly, and given NaN.
         maps = jax.lax.optimization_barrier(maps)
         pooled = [m.reshape(len(m), -1, m.shape[-1]).mean(1, dtype=jnp.float32) for m in maps]
         return jnp.concatenate(pooled, -1)

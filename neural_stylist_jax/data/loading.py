@@ -33,7 +33,7 @@ def prepare(dataset: str, source: str, data_dir: Path, **options: Any) -> "Prepa
 
 
 def prepare_again(
-    dataset: str, source: str, data_dir: Path, earlier: str, **options: Any
+    dataset: str, source: str, data_dir: Path, earlier: str, fold: int = -1, **options: Any
 ) -> "Prepared":
     """A run's own source. If it can no longer be read, the copy that the run was begun on."""
     from data_builders.prepared import find_prepared, open_prepared
@@ -49,8 +49,10 @@ def prepare_again(
     if prepared.fingerprint == earlier or not builder_class(dataset.partition("/")[0]).DRAWN:
         return prepared
     # The same drawings, which another build of Pillow has compressed to other bytes.
-    folder = find_prepared(data_dir, earlier)
-    return open_prepared(folder) if folder else dataclasses.replace(prepared, fingerprint=earlier)
+    if folder := find_prepared(data_dir, earlier):
+        return open_prepared(folder)
+    # A fold tests on items that training saw, and a run knows those by their bytes.
+    return prepared if fold >= 0 else dataclasses.replace(prepared, fingerprint=earlier)
 
 
 def encode_items(

@@ -76,7 +76,7 @@ def _own(run: Run, places: Places, options: dict[str, Any]) -> Prepared:
         )
     reading = config.reading | {name: value for name, value in options.items() if value}
     prepared = loading.prepare_again(
-        config.dataset, config.source, places.data, fingerprint, **reading
+        config.dataset, config.source, places.data, fingerprint, config.fold, **reading
     )
     if prepared.fingerprint != fingerprint:
         raise InputError(

@@ -27,7 +27,8 @@ _PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, np.dtype)
 
 
 def versions() -> dict[str, str]:
-    return {"neural_stylist_jax": __version__, "jax": jax.__version__}
+    python = "{}.{}".format(*sys.version_info)
+    return {"neural_stylist_jax": __version__, "jax": jax.__version__, "python": python}
 
 
 def user_code(used: Iterable[Any]) -> dict[str, str]:
@@ -172,7 +173,8 @@ def _attributes(holders: list[Any], names: list[str]) -> list[Any]:
     for holder, name in itertools.product(opaque, names):
         with contextlib.suppress(Exception):  # A property may raise anything.
             found.append(getattr(holder, name))
-    return [value for value in found if not inspect.isroutine(value)]
+    # `inspect` counts a partial among the routines, but it holds settings.
+    return [x for x in found if isinstance(x, functools.partial) or not inspect.isroutine(x)]
 
 
 def _loaded(code: CodeType, operation: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What `train` takes as objects, beside the names in a `Config`."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -40,11 +41,10 @@ class Custom(NamedTuple):
 
     def check(self, config: Config) -> None:
         """Refuses an optimiser yet to be made, and settings that one leaves without effect."""
-        if (
-            callable(self.optimizer)
-            and "learning_rate" in inspect.signature(self.optimizer).parameters
-        ):
-            raise InputError("the optimiser needs its learning rate, as in optax.adam(1e-3)")
+        if callable(self.optimizer):
+            signature = inspect.signature(self.optimizer, annotation_format=Format.FORWARDREF)
+            if "learning_rate" in signature.parameters:
+                raise InputError("the optimiser needs its learning rate, as in optax.adam(1e-3)")
         given = [n for n in _OPTIMIZER_SETTINGS if getattr(config, n) != getattr(Config, n)]
         if self.optimizer and given:
             raise InputError(f"train was given an optimiser, so leave {given[0]} out of the Config")

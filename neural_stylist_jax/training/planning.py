@@ -142,7 +142,7 @@ def _prepared(config: Config, places: Places, begun: Manifest | None) -> Prepare
     source = _with_absolute_paths(config).source
     then = begun.config
     if (config.dataset, source, config.disjoint) == (then.dataset, then.source, then.disjoint):
-        return loading.prepare_again(*where, begun.data, **reading)
+        return loading.prepare_again(*where, begun.data, config.fold, **reading)
     return loading.prepare(*where, earlier=begun.data, **reading)
 
 
