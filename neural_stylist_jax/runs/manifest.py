@@ -108,7 +108,8 @@ class Manifest:
         if self.code is not None and other.code is not None:
             edited = sorted({name for name, _ in self.code.items() ^ other.code.items()})
             found += [f"the code of {name} is not the same" for name in edited]
-            if edited and self.versions.get("python") != other.versions.get("python"):
+            pythons = {(manifest.versions or {}).get("python") for manifest in (self, other)}
+            if edited and len(pythons) > 1:
                 found.append("another version of Python may have compiled it otherwise")
         return found
 
