@@ -189,8 +189,14 @@ class Scorer:
                 np.int32(kind),
             )
 
-        few = len(jax.tree.leaves(candidates)[0]) <= _FEW_CANDIDATES
-        # Each chunk reads all the candidates again, so a beam goes in one.
-        size = next((size for size in (1, 4) if size >= len(outfits)), 16)
-        sizes = (16, 64) if few and size > 1 else (size,)
-        return over_outfits(chunk, outfits, sizes=sizes)
+        count = len(jax.tree.leaves(candidates)[0])
+        return over_outfits(chunk, outfits, sizes=_affinity_sizes(len(outfits), count))
+
+
+def _affinity_sizes(outfits: int, candidates: int) -> tuple[int, ...]:
+    if outfits == 1:
+        return (1,)
+    if candidates <= _FEW_CANDIDATES:
+        return 16, 64
+    # Each chunk reads all the candidates again, so a beam goes in one.
+    return (4,) if outfits <= 4 else (16,)

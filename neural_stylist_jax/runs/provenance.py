@@ -8,6 +8,7 @@ import functools
 import inspect
 import itertools
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from types import CodeType, ModuleType
@@ -27,7 +28,7 @@ _PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, np.dtype)
 
 
 def versions() -> dict[str, str]:
-    python = "{}.{}".format(*sys.version_info)
+    python = sysconfig.get_python_version()
     return {"neural_stylist_jax": __version__, "jax": jax.__version__, "python": python}
 
 

@@ -1,7 +1,6 @@
 """The API's requests and limits. Most replies are `stylist.results`."""
 
 import base64
-import binascii
 from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
@@ -42,7 +41,7 @@ class Photo(_Request):
             raise InputError(f"{self.item_id}: over the limit of {MAX_PHOTO_BYTES:,} bytes a photo")
         try:
             return base64.b64decode(self.photo)
-        except binascii.Error, ValueError:
+        except ValueError:
             raise InputError(f"{self.item_id}: the photo is not base64") from None
 
 

@@ -1,7 +1,6 @@
 """A user's encoded photos as texts that they can keep, so that a server keeps nothing."""
 
 import base64
-import binascii
 import hashlib
 import hmac
 from collections.abc import Sequence
@@ -81,7 +80,7 @@ class Sealer:
     def _checked(self, text: str, item: str) -> bytes:
         try:
             data = base64.b64decode(text)
-        except binascii.Error, ValueError:
+        except ValueError:
             data = b""
         signature, content = data[:_SIGNATURE], data[_SIGNATURE:]
         is_whole = len(content) == self._record.itemsize
