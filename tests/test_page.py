@@ -152,22 +152,33 @@ def test_the_wardrobe_stays_in_this_browser_until_it_is_erased(page, browser, ad
     expect(names(page, "#wardrobe")).to_have_count(0)
 
 
-def test_a_wardrobe_is_encoded_again_when_the_shops_run_has_changed(page):
-    def by_another_run(route):
-        route.fulfill(json=[item | {"encoded": "AAAA"} for item in route.fetch().json()])
+def test_a_wardrobe_is_encoded_again_when_the_shops_run_has_changed(page, address):
+    # The routes stay and the stage changes: the page may be asking at any moment.
+    stage, info = "old run", page.request.get(f"{address}/api/info").json()
 
-    page.route("**/api/info", lambda x: x.fulfill(json=x.fetch().json() | {"encoding": "old"}))
-    page.route("**/api/encode", by_another_run)
+    def answer_info(route):
+        route.fulfill(json=info | {"encoding": "old"} if stage == "old run" else info)
+
+    def answer_encode(route):
+        if stage == "old run":
+            route.fulfill(json=[item | {"encoded": "AAAA"} for item in route.fetch().json()])
+        elif stage == "new run, unreachable":
+            route.abort()
+        else:
+            route.continue_()
+
+    page.route("**/api/info", answer_info)
+    page.route("**/api/encode", answer_encode)
     page.reload()
     expect(page.locator("#app")).to_be_visible()
     page.set_input_files("#outfit-files", [own("top"), own("bottom")])
+    expect(page.locator("#outfit li")).to_have_count(2)
     expect(page.locator("#verdict")).to_contain_text("My top.png was altered")
-    page.unroute_all()
-    page.route("**/api/encode", lambda route: route.abort())
+    stage = "new run, unreachable"
     page.reload()
     page.click("#complete")
     expect(page.locator("#problem")).to_contain_text("read your photos again")
-    page.unroute_all()
+    stage = "new run"
     page.click("#retry")
     expect(page.locator("#verdict .score")).to_be_visible()
     expect(page.locator("#wardrobe .guess")).to_have_text(["Type guessed"] * 2)
