@@ -56,7 +56,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if not (call := _parse(arguments)):
         return
     name, values, rest = call
-    # JAX reads these on import, and a user's own settings win.
+    # The libraries read these on import, and a user's own settings win.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Its idle threads spin on XLA's cores.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(flags.places(values).cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
     if name not in ("train", "repeat"):

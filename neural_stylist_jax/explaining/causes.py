@@ -1,5 +1,7 @@
 """Tries training items in an item's place that differ from it in one trait, and little else."""
 
+import collections
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ _TRIED = 25  # For each trait.
 _FOCUS = 2  # How much more the likest of those count.
 _LEAST_GAIN = 0.2  # In log odds. A smaller one is no cause, and no cure.
 _HELPFUL = 0.1  # The share of a cause's substitutes that gain so much, at least.
+_ROUNDING = 1e-5  # Where all substitutes share a name, its gain is their average.
 _CURES = 2
 _WITNESSES = 2  # Items that a cure rests on, at least.
 
@@ -45,7 +48,7 @@ class _Trial(NamedTuple):
     outfit: int
     trait: str
     substitutes: np.ndarray  # Among the alternatives.
-    weights: np.ndarray
+    weights: np.ndarray  # Their sum is 1.
 
 
 class _Outcome(NamedTuple):
@@ -55,7 +58,7 @@ class _Outcome(NamedTuple):
 
     @property
     def gain(self) -> float:
-        return float(np.average(self.gains, weights=self.trial.weights))
+        return float(self.trial.weights @ self.gains)
 
 
 class Alternatives(NamedTuple):
@@ -75,11 +78,7 @@ class Alternatives(NamedTuple):
     ) -> list[Cause]:
         """For each suspect, the trait whose change gains most on average."""
         traits = ("color",) if aspect == "color" else TRAITS
-        trials = [
-            trial
-            for n in range(len(suspects.slots))
-            for trial in self._trials(n, suspects, items.types, traits)
-        ]
+        trials = list(self._trials(suspects, items.types, traits))
         outcomes = self._tried(scorer, items, suspects, trials, aspect)
         causes = [Cause("", [])] * len(suspects.slots)
         for outcome in sorted(outcomes, key=lambda outcome: -outcome.gain):
@@ -89,25 +88,33 @@ class Alternatives(NamedTuple):
         return causes
 
     def _trials(
-        self, n: int, suspects: Suspects, types: np.ndarray, traits: tuple[str, ...]
-    ) -> list[_Trial]:
-        of_type = self.items.types == types[suspects.outfits[n, suspects.slots[n]]]
-        in_group = of_type & (self.groups == suspects.groups[n])
-        pool = np.flatnonzero(in_group if in_group.sum() >= _TRIED else of_type)
-        looks, own = self.looks[pool], suspects.looks[n]
-        alike, trials = likeness(looks, own), []
-        for trait in traits:
-            (name,) = self.describer.named(suspects.looks[[n]], trait)
-            if trait == "print" and name in (lexicon.PLAIN, ""):
-                continue  # A print that is not there is not at fault.
-            # Garments that have no names still differ in their cut.
-            others = np.flatnonzero((self.describer.named(looks, trait) != name) | (name == ""))
-            otherwise_alike = (sum(alike.values()) - alike[trait])[others]
-            likest = np.argsort(-otherwise_alike, kind="stable")[:_TRIED]
-            if len(likest):
-                weights = softmax(_FOCUS * otherwise_alike[likest])
-                trials.append(_Trial(n, trait, pool[others[likest]], weights))
-        return trials
+        self, suspects: Suspects, types: np.ndarray, traits: tuple[str, ...]
+    ) -> Iterator[_Trial]:
+        worn = suspects.outfits[np.arange(len(suspects.slots)), suspects.slots]
+        pools = np.column_stack([types[worn], suspects.groups])
+        for kind, group in np.unique(pools, axis=0):
+            here, pool = np.flatnonzero((pools == (kind, group)).all(1)), self._pool(kind, group)
+            looks, own = self.looks[pool], suspects.looks[here]
+            alike = likeness(own, looks)
+            for trait in traits:
+                names, own_names = (self.describer.named(x, trait) for x in (looks, own))
+                otherwise_alike = sum(alike.values()) - alike[trait]
+                for n, name, near in zip(here.tolist(), own_names, otherwise_alike, strict=True):
+                    if trait == "print" and name in (lexicon.PLAIN, ""):
+                        continue  # A print that is not there is not at fault.
+                    # Garments that have no names still differ in their cut.
+                    others = np.flatnonzero((names != name) | (name == ""))
+                    likest = others[np.argsort(-near[others], kind="stable")[:_TRIED]]
+                    if len(likest):
+                        yield _Trial(
+                            n, trait, pool[likest], softmax(_FOCUS * near[likest])
+                        )
+
+    def _pool(self, kind: int, group: int) -> np.ndarray:
+        """The items of that type and group, or of that type where those are too few."""
+        of_type = self.items.types == kind
+        in_group = of_type & (self.groups == group)
+        return np.flatnonzero(in_group if in_group.sum() >= _TRIED else of_type)
 
     def _tried(
         self, scorer: Scorer, items: Embedded, suspects: Suspects, trials: list[_Trial], aspect: str
@@ -134,17 +141,19 @@ class Alternatives(NamedTuple):
     def _cures(self, outcome: _Outcome, own: np.ndarray) -> list[Cure]:
         """The names among the substitutes that gain most, and no less than they do on average."""
         _, trait, substitutes, weights = outcome.trial
-        named = self.describer.named(self.looks[substitutes], trait)
+        looks = self.looks[substitutes]
+        named = self.describer.named(looks, trait)
         held = "style" if trait == "color" else "color"
         own_name = self.describer.named(own, held)
-        keeps = (self.describer.named(self.looks[substitutes], held) == own_name) & (own_name != "")
-        found = []
-        for name in set(named.tolist()) - {""}:
-            these = named == name
-            gain = np.average(outcome.gains[these], weights=weights[these])
-            if these.sum() >= _WITNESSES and gain >= max(outcome.gain, _LEAST_GAIN):
-                grade = np.average(outcome.chances[these], 0, weights[these]).argmax()
-                alike = np.average(keeps[these], weights=weights[these]) >= 0.5
+        keeps = (self.describer.named(looks, held) == own_name) & (own_name != "")
+        found, least = [], max(outcome.gain, _LEAST_GAIN) - _ROUNDING
+        for name, count in collections.Counter(named.tolist()).items():
+            if not name or count < _WITNESSES:
+                continue
+            shares = np.where(named == name, weights, 0)
+            shares /= shares.sum()
+            if (gain := shares @ outcome.gains) >= least:
+                grade, alike = (shares @ outcome.chances).argmax(), shares @ keeps >= 0.5
                 found.append((-gain, Cure(name, bool(grade == 0), bool(alike))))
         return [cure for _, cure in sorted(found)[:_CURES]]
 

@@ -4,7 +4,7 @@ Its shade is its colour by the palette alone, and its cut a vector of what no na
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -49,13 +49,13 @@ def packed(fields: dict[str, np.ndarray]) -> np.ndarray:
     return looks
 
 
-def likeness(looks: np.ndarray, one: Any) -> dict[str, np.ndarray]:
-    """By trait, how much each of `looks` is like that one record, up to 1."""
+def likeness(some: np.ndarray, others: np.ndarray) -> dict[str, np.ndarray]:
+    """By trait, [some, others]: how alike their looks are, up to 1."""
 
     def overlap(field: str) -> np.ndarray:
-        return np.sqrt(looks[field], dtype="f4") @ np.sqrt(one[field], dtype="f4")
+        return np.sqrt(some[field], dtype="f4") @ np.sqrt(others[field], dtype="f4").T
 
-    cut = looks["cut"].astype("f4") @ one["cut"].astype("f4")
+    cut = some["cut"].astype("f4") @ others["cut"].astype("f4").T
     return {
         "color": (overlap("color") + overlap("shade")) / 2,
         "print": overlap("print"),
