@@ -3,12 +3,14 @@
 The devices are virtual. It prints where each function that was lowered is jitted.
 """
 
+import dataclasses
 import functools
 import json
 import sys
 from pathlib import Path
 
 import jax
+import pytest
 
 LOWERED, jit = set(), jax.jit
 
@@ -44,6 +46,8 @@ def main(shop, folder, photo):
     jax.default_backend, jax.jit = lambda: "gpu", ours_only
     from neural_stylist_jax import Config, Stylist, evaluate, load_data, train
     from neural_stylist_jax.core import make_loss
+    from neural_stylist_jax.training.parallel import stream
+    from neural_stylist_jax.training.trainer import make_loop
 
     small = {"source": shop, "backbone": "tiny", "image_size": 32, "epochs": 1, "views": 32}
     figures = train(Config(**small), folder / "frozen")
@@ -52,6 +56,8 @@ def main(shop, folder, photo):
     outfits = [[entry.id for entry in items.entries[n::50][:4]] for n in range(50)] * 6
     many = stylist.score_many(outfits, items)
     assert abs(many[-1]["score"] - stylist.score(outfits[-1], items)["score"]) < 1e-5
+    first, alone = next(stylist.diagnose_many(outfits, items)), stylist.diagnose(outfits[0], items)
+    assert jax.tree.leaves(first) == pytest.approx(jax.tree.leaves(alone), abs=1e-4)
     stylist.recommend([("top", Path(photo)), *outfits[0][1:]], items, threshold=1)
 
     tuned = Config(**small, model="mcn", option=("width:8",), finetune=True)
@@ -60,6 +66,12 @@ def main(shop, folder, photo):
     data = load_data(tuned)
     loss = make_loss(data.plan.manifest.network, data.plan.objective, data.fine_tuning())
     loss.init(jax.random.key(0), next(iter(data.batches)))
+
+    loop, fresh = make_loop(load_data(dataclasses.replace(tuned, parallel="pmap")), folder / "no")
+    batch = next(stream(loop.form, loop.batches, loop.batches.draws()))
+    export = jax.export.export(jit(loop.form.compile(loop.step)), platforms=["cuda"])
+    assert "all_gather" in export(loop.form.replicate(fresh.state), batch).mlir_module()
+
     precision = stylist.run.manifest.config.precision
     print(json.dumps({"lowered": sorted(LOWERED), "precision": precision, **figures}))
 

@@ -19,8 +19,10 @@ from neural_stylist_jax import Config, InputError, Stylist, evaluate, load_data,
 from neural_stylist_jax.cli import flags
 from neural_stylist_jax.data import outlines, palettes, restaging, views
 from neural_stylist_jax.data.photos import Preprocessing
-from neural_stylist_jax.layers import correction
+from neural_stylist_jax.layers import correction, hardware
+from neural_stylist_jax.runs import recipes
 from neural_stylist_jax.runs.manifest import Manifest
+from neural_stylist_jax.training import inheriting
 from neural_stylist_jax.training.planning import make_plan
 from neural_stylist_jax.training.starting import first_weights
 
@@ -216,6 +218,24 @@ def test_the_precision_is_recorded_and_kept(shop, places, tmp_path):
     for precision in ("float32", "bfloat16"):
         make_plan(dataclasses.replace(config, precision=precision), places).manifest.write(tmp_path)
         assert make_plan(config, places, Manifest.read(tmp_path)).config.precision == precision
+
+
+@pytest.mark.parametrize(
+    ("settings", "precision"),
+    [({}, "int8"), ({"finetune": True}, "float32"), ({"backbone": "resnet50"}, "float32")],
+)
+def test_on_a_cpu_only_a_frozen_siglip_is_in_int8(settings, precision, monkeypatch):
+    monkeypatch.setattr(hardware, "on_cpu", lambda: True)
+    assert recipes.resolve(Config(**settings)).precision == precision
+
+
+def test_a_frozen_run_hands_its_precision_on_unless_the_next_is_fine_tuned(run):
+    manifest = Manifest.read(run)
+    config = dataclasses.replace(manifest.config, finetune=False, precision="bfloat16")
+    parent = dataclasses.replace(manifest, config=config)
+    children = Config(), Config(precision="float32"), Config(finetune=True)
+    found = [inheriting.settings(child, parent).precision for child in children]
+    assert found == ["bfloat16", "float32", None]
 
 
 def test_the_command_that_made_a_format_1_run_still_fits_it(run, places, tmp_path):

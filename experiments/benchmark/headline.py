@@ -60,8 +60,12 @@ def _rows(bench: Bench, on_gpu: bool) -> Iterator[list[str]]:
 
     label = "From raw files to the default run, with random weights"
     _, cold, warm, *_ = bench.training(label, "run", f"--source={bench.shop}", "--weights=none")
+    print(label, cold, warm, sep=" | ", file=sys.stderr)
     yield [label, cold, "", "", "60 s"]
     yield ["The same with warm caches", warm, "", "", "20 s"]
+
+    sides[0] = _measured(bench, "finetune", bench.shop, "resnet50_other_form")
+    yield beside("Fine-tuning with the other form of convolution, images/s", "images", sides)
 
 
 def main(_: list[str]) -> None:

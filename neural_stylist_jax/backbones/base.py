@@ -48,7 +48,6 @@ class Backbone(Pretrained):
     mean: ClassVar[tuple[float, ...]] = (0.485, 0.456, 0.406)
     std: ClassVar[tuple[float, ...]] = (0.229, 0.224, 0.225)
     has_text: ClassVar[bool] = False  # Whether a text tower shares the space of its last level.
-    fast_in_bfloat16: ClassVar[bool] = False  # On a CPU, which has fast products but no more.
     takes_int8: ClassVar[bool] = False  # Whether `dtype` may be that, when it is frozen.
     example = jax.ShapeDtypeStruct((1, 224, 224, 3), jnp.uint8)
 

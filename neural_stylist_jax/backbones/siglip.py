@@ -19,7 +19,7 @@ class SigLIP(Backbone):
     prefix = "vision_model."
     size = 224
     mean = std = (0.5, 0.5, 0.5)
-    has_text = fast_in_bfloat16 = takes_int8 = True
+    has_text = takes_int8 = True
 
     def levels(self, x: Array, present: Array | None, train: bool) -> list[Array]:
         patch = (_PATCH, _PATCH)

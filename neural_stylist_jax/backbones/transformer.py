@@ -22,11 +22,8 @@ _HEADS, _LAYERS = 12, 12
 
 
 def _product(a: Array, b: Array, dtype: Any) -> Array:
-    dtype = jnp.bfloat16 if dtype == "int8" else dtype
+    dtype = hardware.operand_type(jnp.bfloat16 if dtype == "int8" else dtype)
     a, b = a.astype(dtype), b.astype(dtype)
-    # A GPU before Ampere cannot compile bfloat16 products, yet must open a run that has them.
-    if not (hardware.on_cpu() or hardware.has_bfloat16()):
-        a, b = a.astype(jnp.float32), b.astype(jnp.float32)
     # The gradient's products have a float32 operand, and in full would miss a GPU's tensor cores.
     precision = "default" if a.dtype == jnp.bfloat16 else None
     return jnp.matmul(a, b, precision=precision, preferred_element_type=jnp.float32)

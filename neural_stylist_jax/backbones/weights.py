@@ -17,6 +17,7 @@ from data_builders.errors import InputError
 from data_builders.messages import some
 from data_builders.paths import local_path
 from neural_stylist_jax.backbones.base import Pretrained, Tensors
+from neural_stylist_jax.layers import hardware
 from neural_stylist_jax.layers.quantized import quantized
 
 __all__ = [
@@ -156,7 +157,7 @@ def on_device(variables: Any, dtype: Any, device: Any = None) -> Any:
         elif dtype == "int8":
             parts = dict(zip((path, ("scales", *path[1:])), quantized(value, 0), strict=True))
         else:
-            parts = {path: value.astype(dtype)}
+            parts = {path: value.astype(dtype).astype(hardware.operand_type(dtype), copy=False)}
         return jax.device_put(parts, device)
 
     with ThreadPoolExecutor() as pool:

@@ -106,9 +106,7 @@ class Alternatives(NamedTuple):
                     others = np.flatnonzero((names != name) | (name == ""))
                     likest = others[np.argsort(-near[others], kind="stable")[:_TRIED]]
                     if len(likest):
-                        yield _Trial(
-                            n, trait, pool[likest], softmax(_FOCUS * near[likest])
-                        )
+                        yield _Trial(n, trait, pool[likest], softmax(_FOCUS * near[likest]))
 
     def _pool(self, kind: int, group: int) -> np.ndarray:
         """The items of that type and group, or of that type where those are too few."""

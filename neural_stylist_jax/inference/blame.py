@@ -107,14 +107,15 @@ def integrated(
     """
     fixed = _fixed(scorer, aspect)
     rows, slots = np.nonzero(outfits >= 0)
-    targets, take = chosen.means(), items.taker(outfits)
-
-    def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
-        target = {name: x[index] for name, x in targets.items()}
-        return _gains(*fixed, take(worn), worn >= 0, slots[index], target, at)
-
     index = np.arange(len(rows)).repeat(_POINTS)
     along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
+    targets = Embedded(chosen.means(), items.types[outfits[rows, slots]])
+    take, take_target = items.taker(outfits[rows[index]]), targets.taker(index)
+
+    def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
+        target = take_target(index).embeddings
+        return _gains(*fixed, take(worn), worn >= 0, slots[index], target, at)
+
     return _by_slot(over_outfits(chunk, outfits[rows[index]], index, along), outfits)
 
 
@@ -135,8 +136,9 @@ def blame(
     if rule == "integrated":
         chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
         return integrated(scorer, items, outfits, chosen, aspect)
+    take = items.taker(outfits)
     gains = over_outfits(
-        lambda o, slot: _printed(*fixed, items.take(o), o >= 0, slot), outfits[rows], slots
+        lambda o, slot: _printed(*fixed, take(o), o >= 0, slot), outfits[rows], slots
     )
     return _by_slot(gains, outfits)
 

@@ -177,17 +177,11 @@ class Scorer:
         aspect: str = "overall",
     ) -> np.ndarray:
         """[outfits, candidates]: the model's quick score for adding each of these embeddings."""
+        fixed, take = (self.network, aspect, self.variables), items.taker(outfits)
+        candidates = jax.device_put(candidates)
 
         def chunk(rows: np.ndarray) -> Any:
-            return _affinity(
-                self.network,
-                aspect,
-                self.variables,
-                items.take(rows),
-                rows >= 0,
-                candidates,
-                np.int32(kind),
-            )
+            return _affinity(*fixed, take(rows), rows >= 0, candidates, np.int32(kind))
 
         count = len(jax.tree.leaves(candidates)[0])
         return over_outfits(chunk, outfits, sizes=_affinity_sizes(len(outfits), count))
@@ -197,6 +191,6 @@ def _affinity_sizes(outfits: int, candidates: int) -> tuple[int, ...]:
     if outfits == 1:
         return (1,)
     if candidates <= _FEW_CANDIDATES:
-        return 16, 64
+        return (16, 64) if hardware.on_cpu() else (16, 128, 1024)
     # Each chunk reads all the candidates again, so a beam goes in one.
     return (4,) if outfits <= 4 else (16,)

@@ -2,10 +2,12 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
 
-__all__ = ["has_bfloat16", "on_cpu", "spare_bytes"]
+__all__ = ["has_bfloat16", "on_cpu", "operand_type", "spare_bytes"]
 
 _AMPERE = 8.0  # NVIDIA's first compute capability with bfloat16.
 _SPARE_ON_HOST = 1 << 30
@@ -22,6 +24,11 @@ def has_bfloat16() -> bool:
     capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
     is_nvidia = capability[:1].isdigit()  # AMD's are names, and a TPU has none.
     return not is_nvidia or float(capability) >= _AMPERE
+
+
+def operand_type(dtype: Any) -> Any:
+    """`dtype`, or float32 for bfloat16 that a CPU would be slow at, or a GPU could not compile."""
+    return "float32" if np.dtype(dtype) == "bfloat16" and not has_bfloat16() else dtype
 
 
 @functools.cache

@@ -24,6 +24,6 @@ def product(x: Array, kernel: Array, scale: Array) -> Array:
     if hardware.on_cpu():
         sums = jnp.matmul(tokens, kernel, preferred_element_type=jnp.int32)
     else:  # The same sums on a GPU, since either float holds the integers.
-        dtype = "bfloat16" if hardware.has_bfloat16() else "float32"
+        dtype = hardware.operand_type("bfloat16")
         sums = jnp.matmul(tokens.astype(dtype), kernel.astype(dtype), preferred_element_type="f4")
     return sums * own_scale * jax.lax.broadcast_to_rank(scale, x.ndim)

@@ -68,8 +68,9 @@ def _check_suits(config: Config, recipe: dict[str, Any]) -> None:
 
 
 def _faster_precision(backbone: type[Backbone], finetune: bool) -> str:
-    gains = not hardware.on_cpu() or (backbone.fast_in_bfloat16 and not finetune)
-    return "bfloat16" if gains and hardware.has_bfloat16() else "float32"
+    if hardware.on_cpu():
+        return "int8" if backbone.takes_int8 and not finetune else "float32"
+    return "bfloat16" if hardware.has_bfloat16() else "float32"
 
 
 def resolve(config: Config, outfits: int = 10**9) -> Config:

@@ -26,6 +26,8 @@ def settings(config: Config, manifest: Manifest) -> Config:
     changes["features"] = (*earlier.features, *listed(config.features))
     if config.views is None and manifest.format > 1 and manifest.trained:  # Or it had no choice.
         changes["views"] = earlier.views
+    if not (config.precision or config.finetune or earlier.finetune):
+        changes["precision"] = earlier.precision  # It learned from those features, now cached.
     for name in _INHERITED:
         ours, theirs = getattr(config, name), getattr(earlier, name)
         if ours not in (theirs, getattr(Config, name)):
