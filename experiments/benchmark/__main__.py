@@ -16,11 +16,32 @@ from experiments import runner
 from experiments.benchmark import inputs
 from experiments.benchmark.bench import SCALE, TORCH, Bench, Row
 
-_ALL = "encode", "python", "cli", "http", "finetune", "scaling", "prepare", "source"
+_ALL = "encode", "python", "cli", "http", "finetune", "commands", "scaling", "prepare", "source"
 _CASES = flags.DEFINE_list("cases", list(_ALL), "What to time.")
 _SOURCE = flags.DEFINE_string(
     "source", "", "A real catalogue, to fine-tune on and to time from raw files to a run."
 )
+
+
+def _commands(shop: Path, run: str, other_run: str) -> dict[str, list[str]]:
+    given = [f"--workdir={run}", f"--items={shop / 'items.csv'}"]
+    outfit, cart = ([str(n) for n in range(count)] for count in (5, 30))
+    return {
+        "`evaluate`": ["evaluate", given[0]],
+        "`evaluate --retrieval`": ["evaluate", given[0], "--retrieval"],
+        "`compare`": ["compare", run, other_run],
+        "`describe`": ["describe", *given],
+        "`score --outfits`": ["score", *given, f"--outfits={shop / 'outfits.csv'}"],
+        "`complete --wish --where`": [
+            "complete",
+            *given,
+            "--wish=grey shoes",
+            "--where=price:20..90",
+        ],
+        "`swap`": ["swap", *given, "--remove=0", *outfit],
+        "`similar`": ["similar", *given, *outfit],
+        "`cart` of 30": ["cart", *given, *cart],
+    }
 
 
 class Cases(Bench):
@@ -56,6 +77,16 @@ class Cases(Bench):
             commands[f"`{name}`, {self.sized(400):,} outfits"] = [name, run, items, table]
         for label, command in commands.items():
             yield self.twice(label, command, command, check=len(command) > 1)
+
+    def commands(self) -> Iterator[Row]:
+        """At two sizes, on a backbone so small that the rest of the work shows."""
+        for count in (self.sized(3000), self.sized(30_000)):
+            shop, run = self.folder / f"shop{count}", self.folder / f"run{count}"
+            inputs.catalog(shop, items=count, outfits=count, side=32)
+            small = f"--source={shop}", "--backbone=tiny", "--image_size=32", "--epochs=1"
+            yield self.training(f"`train`, {count:,} items", run.name, *small, "--features=price")
+            for label, command in _commands(shop, f"{run}-0", f"{run}-1").items():
+                yield self.twice(f"{label}, {count:,} items", command, command)
 
     def scaling(self) -> Iterator[Row]:
         for factor in (1, 10):

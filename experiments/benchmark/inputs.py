@@ -31,8 +31,10 @@ def catalog(folder: Path, items: int, outfits: int, side: int) -> None:
     )
     for n, photo in enumerate(photos):
         (folder / f"{n}.jpg").write_bytes(photo)
-    rows = (f"{n},{n}.jpg,{TYPES[n % 5]},shade{n % 31} cut{n % 17}\n" for n in range(items))
-    (folder / "items.csv").write_text("item_id,image,type,title\n" + "".join(rows))
+    rows = (
+        f"{n},{n}.jpg,{TYPES[n % 5]},shade{n % 31} cut{n % 17},{n % 199}\n" for n in range(items)
+    )
+    (folder / "items.csv").write_text("item_id,image,type,title,price\n" + "".join(rows))
     worn = 5 * rng.integers(items // 5, size=(outfits, 5)) + np.arange(5)
     rows = (f"{n},{item}\n" for n, outfit in enumerate(worn) for item in outfit)
     (folder / "outfits.csv").write_text("outfit_id,item_id\n" + "".join(rows))

@@ -46,6 +46,10 @@ def load_test(
         lambda n: post("recommend", worn(n), photo, False),
         12,
     )
+    latency("Similar outfits", lambda n: post("similar", worn(n)), 12)
+    latency(
+        "Search the shop", lambda n: pool.request("GET", f"{address}/api/items?search=cut{n}"), 12
+    )
     _large_wardrobe(pool, address, worn(0), photo)
     _large_requests(pool, address, server, photo, idle)
     kinds = [("score", b""), ("diagnose", b"")] * 7 + [("recommend", b"")] * 3

@@ -173,6 +173,12 @@ def _searches(stylist: Stylist, items: Catalog) -> None:
     )
     latency(f"Repair {among}", lambda n: stylist.recommend(_outfit(n), items))
     latency(f"Completing from one item {among}", lambda n: stylist.complete([str(n)], items), 10)
+    latency(f"A wish {among}", lambda n: stylist.complete([str(n)], items, wish="grey"), 10)
+    latency(f"Similar outfits {among}", lambda n: stylist.similar(_outfit(n), items), 10)
+    latency(f"A cart of 30 {among}", lambda n: stylist.cart(_outfit(n, 30), items), 10)
+    looks = stylist.complete_each(items)
+    latency(f"One look of `complete_each` {among}", lambda _: next(looks), 20)
+    latency(f"A range of prices {among}", lambda n: items.where(price=f"{n}..90"), 10)
 
 
 def _serve(shop: Path, run: str, count: int, log: str) -> None:

@@ -80,6 +80,8 @@ def _look(advisor: Advisor, worn: Clothes, types: Sequence[str]) -> Offers:
     rng = np.random.default_rng(int(worn.photo_keys[0]))
     shape = shapes[rng.choice(len(shapes), p=np.divide(frequencies, sum(frequencies)))]
     drawn = advisor.complete(worn, types, shape)
+    if not advisor.wish and (types or len(shapes) == 1):  # There was no other way.
+        return drawn
     least = drawn[0]["score"] + _FOR_SHAPE if drawn else 0
     if least < 1 and (best := advisor.complete(worn, types)) and best[0]["score"] > least:
         return best
