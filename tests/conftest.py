@@ -9,7 +9,6 @@ import random
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from pathlib import Path
@@ -26,10 +25,10 @@ if os.environ["JAX_PLATFORMS"] != "cpu":  # Some tests ask for the very same wei
     os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
-_SCRATCH = tempfile.TemporaryDirectory()
-os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _SCRATCH.name)
-
 ROOT = Path(__file__).parent.parent
+KEPT = ROOT / ".pytest_cache" / "d"  # From run to run, until `pytest --cache-clear`.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(KEPT / "compiled"))
+
 PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 SHARED = ROOT.parent / "shared" / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -126,6 +125,10 @@ def places(tmp_path_factory):
     home = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
     os.environ.setdefault("HF_HOME", str(home / "huggingface"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    # The text tower takes a minute over the lexicon, and has a test of its own.
+    (KEPT / "phrases").mkdir(parents=True, exist_ok=True)
+    Places().cache.mkdir(exist_ok=True)
+    (Places().cache / "phrases").symlink_to(KEPT / "phrases")
     return Places()
 
 

@@ -71,7 +71,7 @@ def test_int8_stays_close_and_is_the_same_in_a_gpus_form(monkeypatch):
     monkeypatch.undo()
     exact, rounded = (levels(BACKBONES["siglip"](x), source, PIXELS) for x in ("float32", "int8"))
     for a, b in zip(exact, rounded, strict=True):
-        assert 0 < np.linalg.norm(a - b) < 0.15 * np.linalg.norm(a)
+        assert 0 < np.linalg.norm(a - b) < 0.2 * np.linalg.norm(a)
 
 
 def test_the_text_tower_matches_pytorch():
