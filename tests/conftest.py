@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -125,10 +126,13 @@ def places(tmp_path_factory):
     home = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
     os.environ.setdefault("HF_HOME", str(home / "huggingface"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
-    # The text tower takes a minute over the lexicon, and has a test of its own.
-    (KEPT / "phrases").mkdir(parents=True, exist_ok=True)
+    # The text tower takes a minute over the lexicon, so its vectors last as long as its code.
+    patterns = "backbones/*.py", "layers/*.py", "recognition/phrases.py"
+    code = sorted(path for x in patterns for path in (ROOT / "neural_stylist_jax").glob(x))
+    phrases = KEPT / f"phrases-{zlib.crc32(b''.join(map(Path.read_bytes, code))):x}"
+    phrases.mkdir(parents=True, exist_ok=True)
     Places().cache.mkdir(exist_ok=True)
-    (Places().cache / "phrases").symlink_to(KEPT / "phrases")
+    (Places().cache / "phrases").symlink_to(phrases)
     return Places()
 
 

@@ -229,13 +229,16 @@ def test_on_a_cpu_only_a_frozen_siglip_is_in_int8(settings, precision, monkeypat
     assert recipes.resolve(Config(**settings)).precision == precision
 
 
-def test_a_frozen_run_hands_its_precision_on_unless_the_next_is_fine_tuned(run):
+def test_a_frozen_siglip_hands_its_precision_on_unless_the_next_is_fine_tuned(run):
     manifest = Manifest.read(run)
-    config = dataclasses.replace(manifest.config, finetune=False, precision="bfloat16")
+    frozen = {"backbone": "siglip", "finetune": False, "precision": "bfloat16"}
+    config = dataclasses.replace(manifest.config, **frozen)
     parent = dataclasses.replace(manifest, config=config)
     children = Config(), Config(precision="float32"), Config(finetune=True)
     found = [inheriting.settings(child, parent).precision for child in children]
     assert found == ["bfloat16", "float32", None]
+    resnet = dataclasses.replace(parent, config=dataclasses.replace(config, backbone="resnet50"))
+    assert inheriting.settings(Config(), resnet).precision is None
 
 
 def test_the_command_that_made_a_format_1_run_still_fits_it(run, places, tmp_path):

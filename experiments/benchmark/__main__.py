@@ -47,6 +47,7 @@ def _commands(shop: Path, run: str, other_run: str) -> dict[str, list[str]]:
 class Cases(Bench):
     def encode(self) -> Iterator[Row]:
         yield from self.worker("decode")
+        yield from self.worker("encode", "siglip", "float32")
         for backbone in ("siglip", "resnet50"):
             yield from self.worker("encode", backbone)
             yield from self.worker("encode", backbone, python=TORCH.value)

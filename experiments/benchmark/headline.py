@@ -48,8 +48,9 @@ def _rows(bench: Bench, on_gpu: bool) -> Iterator[list[str]]:
         return [label, *rates, f"{ours / theirs:.2f}×" if ours and theirs else "", aim]
 
     sides = [_measured(bench, "encode", "siglip", python=x) for x in ("", TORCH.value)]
-    yield beside("SigLIP on decoded photos, a second", "alone", sides)
-    yield beside("SigLIP from JPEG files, photos/s", "encoded", sides, "2×")
+    name = "SigLIP" if on_gpu else "SigLIP, ours in int8,"
+    yield beside(f"{name} on decoded photos, a second", "alone", sides)
+    yield beside(f"{name} from JPEG files, photos/s", "encoded", sides, "2×")
 
     sides = [
         _measured(bench, "finetune", bench.shop),

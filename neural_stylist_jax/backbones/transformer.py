@@ -2,7 +2,8 @@
 
 In bfloat16 only the operands of matrix products are rounded. The products are summed, and all
 else is kept, in float32. That is also the one form in which a CPU is fast at bfloat16. In int8
-the linear layers take integers, and attention stays in bfloat16.
+the linear layers take integers, and attention stays in bfloat16. Hardware without bfloat16
+multiplies in float32.
 """
 
 import math

@@ -170,7 +170,7 @@ class Config:
     )
     precision: str | None = _setting(
         None,
-        "Of the backbone; by default the faster on this machine.",
+        "Of the backbone; by default one that is fast on this machine.",
         choices=("float32", "bfloat16", "int8"),
         where=True,
     )

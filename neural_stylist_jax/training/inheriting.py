@@ -26,8 +26,10 @@ def settings(config: Config, manifest: Manifest) -> Config:
     changes["features"] = (*earlier.features, *listed(config.features))
     if config.views is None and manifest.format > 1 and manifest.trained:  # Or it had no choice.
         changes["views"] = earlier.views
-    if not (config.precision or config.finetune or earlier.finetune):
-        changes["precision"] = earlier.precision  # It learned from those features, now cached.
+    both_frozen = not (config.finetune or earlier.finetune)
+    if both_frozen and objects.backbone_class(str(earlier.backbone)).takes_int8:
+        # Features in int8 differ enough from the others to matter to what it has learned.
+        changes["precision"] = config.precision or earlier.precision
     for name in _INHERITED:
         ours, theirs = getattr(config, name), getattr(earlier, name)
         if ours not in (theirs, getattr(Config, name)):
