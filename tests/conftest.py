@@ -187,6 +187,19 @@ def items(stylist, shop):
     return stylist.index(shop / "items.csv")
 
 
+@pytest.fixture(scope="module")
+def app(stylist, items):
+    from neural_stylist_jax.service.app import make_app
+
+    return make_app(stylist, items)
+
+
+@pytest.fixture(scope="module")
+def client(app):
+    with running(app) as client:
+        yield client
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """A flat folder of plain drawings, which the names `red-top-casual.png` and so on describe."""

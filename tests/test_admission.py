@@ -10,21 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from conftest import program, running
+from conftest import program
 
 from neural_stylist_jax.service import admission
-from neural_stylist_jax.service.app import make_app
-
-
-@pytest.fixture(scope="module")
-def app(stylist, items):
-    return make_app(stylist, items)
-
-
-@pytest.fixture(scope="module")
-def client(app):
-    with running(app) as client:
-        yield client
 
 
 @pytest.fixture

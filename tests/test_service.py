@@ -19,17 +19,6 @@ from neural_stylist_jax.service.shop import Shop
 from neural_stylist_jax.stylist.sealing import Sealer
 
 
-@pytest.fixture(scope="module")
-def app(stylist, items):
-    return make_app(stylist, items)
-
-
-@pytest.fixture(scope="module")
-def client(app):
-    with running(app) as client:
-        yield client
-
-
 @pytest.fixture
 def locked(stylist, items):
     with running(make_app(stylist, items, api_key="sesame")) as client:
