@@ -110,13 +110,14 @@ def integrated(
     index = np.arange(len(rows)).repeat(_POINTS)
     along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
     targets = Embedded(chosen.means(), items.types[outfits[rows, slots]])
-    take, take_target = items.taker(outfits[rows[index]]), targets.taker(index)
+    repeated = outfits[rows[index]]
+    take, take_target = items.taker(repeated), targets.taker(index)
 
     def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
         target = take_target(index).embeddings
         return _gains(*fixed, take(worn), worn >= 0, slots[index], target, at)
 
-    return _by_slot(over_outfits(chunk, outfits[rows[index]], index, along), outfits)
+    return _by_slot(over_outfits(chunk, repeated, index, along), outfits)
 
 
 def blame(

@@ -178,7 +178,6 @@ class Scorer:
     ) -> np.ndarray:
         """[outfits, candidates]: the model's quick score for adding each of these embeddings."""
         fixed, take = (self.network, aspect, self.variables), items.taker(outfits)
-        candidates = jax.device_put(candidates)
 
         def chunk(rows: np.ndarray) -> Any:
             return _affinity(*fixed, take(rows), rows >= 0, candidates, np.int32(kind))

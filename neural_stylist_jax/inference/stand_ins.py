@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
@@ -73,7 +74,8 @@ def _fits(
     scorer: Scorer, items: Embedded, rests: np.ndarray, candidates: Embedded, aspect: str
 ) -> np.ndarray:
     if scorer.retrieves:
-        return scorer.affinities(items, rests, candidates.embeddings, candidates.types[0], aspect)
+        on_device = jax.device_put(candidates.embeddings)
+        return scorer.affinities(items, rests, on_device, candidates.types[0], aspect)
     count = len(candidates.types)
     added = np.tile(len(items.types) + np.arange(count), len(rests))
     outfits = np.column_stack([added, rests.repeat(count, 0)])
