@@ -62,3 +62,15 @@ def test_many_outfits_are_diagnosed_as_each_is_alone(stylist, items, bad_outfits
     for n in (0, 1, 2, -1):
         alone = stylist.diagnose(outfits[n], items)
         assert jax.tree.leaves(many[n]) == pytest.approx(jax.tree.leaves(alone), abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_swaps": 0}, {"threshold": 0.1, "wish": "red"}])
+def test_many_outfits_are_repaired_as_each_is_alone(stylist, items, bad_outfits, options):
+    outfits = [outfit.items[: 2 + n % 3] for n, outfit in enumerate(bad_outfits)] * 15
+    lock = outfits[1][0]
+    many = list(stylist.recommend_many(outfits, items, locked=[lock], **options))
+    assert len(many) == len(outfits) > 128
+    assert any(repair["swaps"] for repair in many) == ("max_swaps" not in options)
+    for n in (0, 1, 2, -1):
+        alone = stylist.recommend(outfits[n], items, locked={lock} & {*outfits[n]}, **options)
+        assert jax.tree.leaves(many[n]) == pytest.approx(jax.tree.leaves(alone), abs=1e-4)

@@ -212,9 +212,10 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         if item not in worn:
             raise InputError(f"--lock={item}: no outfit of {values.outfits} has that item")
     outfits = items.wearable(table)
-    if name not in ("score", "diagnose") or values.figure:
+    if name not in _PRINTERS or values.figure:
         return _answer_each(name, stylist, values, outfits, items)
-    results = getattr(stylist, f"{name}_many")(list(outfits.values()), items, aspect=values.aspect)
+    many = getattr(stylist, f"{name}_many")
+    results = many(list(outfits.values()), items, **_options(name, values))
     for key, result in zip(outfits, _counted(results, len(outfits)), strict=True):
         printing.emit_for(key, result, values.json, _PRINTERS[name])
     return None

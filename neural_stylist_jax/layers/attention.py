@@ -17,10 +17,10 @@ def attend(
     query: Tokens, key: Tokens, value: Tokens, mask: Mask, heads: int
 ) -> tuple[Tokens, Float[Array, "outfits slots slots"]]:
     """Eq. 1-2: the mixed values, and the weights averaged over heads."""
-    q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
-    scores = jnp.einsum("bihd,bjhd->bhij", q, k) / q.shape[-1] ** 0.5
+    q, k, v = (x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for x in (query, key, value))
+    scores = q @ k.mT / q.shape[-1] ** 0.5
     weights = nn.softmax(jnp.where(mask[:, None, None], scores, -1e9))
-    return jnp.einsum("bhij,bjhd->bihd", weights, v).reshape(value.shape), weights.mean(1)
+    return (weights @ v).swapaxes(1, 2).reshape(value.shape), weights.mean(1)
 
 
 class Transformer(nn.Module):

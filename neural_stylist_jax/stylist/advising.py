@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from data_builders.errors import InputError
 from data_builders.limits import MIN_ITEMS
 from neural_stylist_jax.stylist import likeness
@@ -13,7 +15,7 @@ from neural_stylist_jax.stylist.completing import Completer
 from neural_stylist_jax.stylist.judging import Critic, named_group
 from neural_stylist_jax.stylist.matching import Matcher
 from neural_stylist_jax.stylist.offering import NoOffer, Offerer, Way
-from neural_stylist_jax.stylist.repairing import Repairer
+from neural_stylist_jax.stylist.repairing import Aim, Case, Repairer
 from neural_stylist_jax.stylist.replacing import Replacer
 from neural_stylist_jax.stylist.results import Offers, Repair
 from neural_stylist_jax.stylist.search import Search
@@ -70,16 +72,27 @@ class Advisor(NamedTuple):
             return Offers(why=str(reason))
         return self._offers(granter, worn.without(slot), ways)
 
-    def repair(
-        self, worn: Clothes, locked: Sequence[int], max_swaps: int, threshold: float
-    ) -> Repair:
+    def cases(self, items: Clothes, outfits: np.ndarray, aim: Aim) -> list[Case]:
+        """For `repair`. `outfits` are rows of indices into `items`, padded with -1."""
+        scores = self.critic.scores(items, outfits)
+        unsettled = [n for n, scored in enumerate(scores) if self.wish or not aim.is_met_by(scored)]
+        orders = dict[int, list[int]]()
+        if unsettled and aim.max_swaps:
+            found = self.critic.worst_first(items, outfits[unsettled])
+            orders = dict(zip(unsettled, found, strict=True))
+        return [
+            Case(items.take(row[row >= 0]), scores[n], orders.get(n, []))
+            for n, row in enumerate(outfits)
+        ]
+
+    def repair(self, case: Case, locked: Sequence[int], aim: Aim) -> Repair:
         """Where the outfit could draw on several groups, the best repair of any."""
         repairs, reasons = list[Repair](), list[str]()
-        for stock in self._stocks(worn):
-            replacer = Replacer(self.shapes, Granter(self.matcher, self.wish, [stock]), worn)
-            repairer = Repairer(self.critic, self.search, stock, max_swaps, threshold)
+        for stock in self._stocks(case.worn):
+            replacer = Replacer(self.shapes, Granter(self.matcher, self.wish, [stock]), case.worn)
+            repairer = Repairer(self.critic, self.search, stock, aim)
             try:
-                repairs.append(repairer.repair(worn, *replacer.for_repair(locked, max_swaps)))
+                repairs.append(repairer.repair(case, *replacer.for_repair(locked, aim.max_swaps)))
             except NoOffer as reason:
                 reasons.append(str(reason))
         if not repairs:

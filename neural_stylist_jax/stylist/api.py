@@ -30,6 +30,7 @@ from neural_stylist_jax.stylist.indexing import Indexer
 from neural_stylist_jax.stylist.judging import Critic
 from neural_stylist_jax.stylist.listings import Listing
 from neural_stylist_jax.stylist.matching import Matcher
+from neural_stylist_jax.stylist.repairing import Aim, Case
 from neural_stylist_jax.stylist.results import Appearance, Diagnosis, Offers, Repair, Score
 from neural_stylist_jax.stylist.search import Effort, Search
 from neural_stylist_jax.stylist.shapes import Shapes
@@ -39,7 +40,7 @@ from neural_stylist_jax.wishing.vocabulary import color_named
 
 __all__ = ["Stylist"]
 
-_BLOCK = 128  # Outfits diagnosed at once.
+_BLOCK = 128  # Outfits blamed at once.
 
 
 class Stylist:
@@ -151,16 +152,9 @@ class Stylist:
     ) -> Iterator[Diagnosis]:
         """`diagnose` for outfits of item ids, in batches. They come in order, as they are ready."""
         self.run.scorer.check_aspect(aspect)
-        rows = _rows(outfits, items)
-
-        def diagnosed(start: int) -> list[Diagnosis]:
-            block = rows[start : start + _BLOCK]
-            used = np.unique(block[block >= 0])
-            renumbered = np.where(block >= 0, np.searchsorted(used, block), -1)
-            return Critic(self.run, aspect).diagnoses(items.take(used), renumbered)
-
-        blocks = prefetch(diagnosed, range(0, len(rows), _BLOCK), threads=2)
-        return itertools.chain.from_iterable(blocks)
+        critic, blocks = Critic(self.run, aspect), _blocks(_rows(outfits, items), items)
+        diagnosed = prefetch(lambda block: critic.diagnoses(*block), blocks, threads=2)
+        return itertools.chain.from_iterable(diagnosed)
 
     def recommend(
         self,
@@ -178,11 +172,36 @@ class Stylist:
         `stopped` is `threshold` (the best grade is that likely), `max_swaps` or `no_gain`. With a
         `wish`, the items that go against it are swapped whatever the score.
         """
-        if max_swaps < 0 or not 0 <= threshold <= 1:
-            raise InputError("max_swaps must be at least 0, and threshold from 0 to 1")
-        worn = self.wear(outfit, items)
-        advisor = self._advisor(items, aspect, wish=wish)
-        return advisor.repair(worn, _slots(worn, locked), max_swaps, threshold)
+        aim, worn = Aim(max_swaps, threshold), self.wear(outfit, items)
+        advisor, slots = self._advisor(items, aspect, wish=wish), _slots(worn, locked)
+        (case,) = advisor.cases(worn, np.arange(len(worn))[None], aim)
+        return advisor.repair(case, slots, aim)
+
+    def recommend_many(
+        self,
+        outfits: Sequence[Sequence[Id]],
+        items: Catalog,
+        *,
+        aspect: str = "overall",
+        max_swaps: int = 2,
+        threshold: float = 0.9,
+        locked: Collection[Id] = (),
+        wish: str = "",
+    ) -> Iterator[Repair]:
+        """`recommend` for outfits of item ids. They come in order, as they are ready.
+
+        A lock holds in whichever outfits have the item.
+        """
+        aim, advisor = Aim(max_swaps, threshold), self._advisor(items, aspect, wish=wish)
+        kept = {items.entries[items.find(item)].id for item in _listed(locked)}
+
+        def repaired(case: Case) -> Repair:
+            slots = [n for n, entry in enumerate(case.worn.entries) if entry.id in kept]
+            return advisor.repair(case, slots, aim)
+
+        blocks = _blocks(_rows(outfits, items), items)
+        cases = prefetch(lambda block: advisor.cases(*block, aim), blocks)
+        return prefetch(repaired, itertools.chain.from_iterable(cases), threads=2)
 
     def complete(
         self,
@@ -308,6 +327,14 @@ def _rows(outfits: Sequence[Sequence[Id]], items: Catalog) -> np.ndarray:
     for n, row in enumerate(rows, 1):
         check_size(len(row), f"outfit {n}")
     return padded(rows)
+
+
+def _blocks(rows: np.ndarray, items: Catalog) -> Iterator[tuple[Clothes, np.ndarray]]:
+    """Some of the outfits at a time: the items that they wear, and their rows into those."""
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        used = np.unique(block[block >= 0])
+        yield items.take(used), np.where(block >= 0, np.searchsorted(used, block), -1)
 
 
 def _listed(locked: Collection[Id]) -> Collection[Id]:

@@ -72,24 +72,25 @@ class Critic(NamedTuple):
             return groups.index(name)
         return self.run.stand_ins.nearest_group(worn.embedded)
 
-    def worst_first(self, worn: Clothes) -> list[int]:
-        """The outfit's slots, by their blame."""
-        levels, _ = self._blame(self._alone(worn))
-        return np.argsort(-np.sum(list(levels.values()), 0)[0], kind="stable").tolist()
+    def worst_first(self, items: Clothes, outfits: np.ndarray) -> list[list[int]]:
+        """Each outfit's slots, by their blame. `outfits` are as for `scores`."""
+        levels, _ = self._blame(self._cases(items, outfits))
+        orders = np.argsort(-_total(levels, outfits), kind="stable")
+        return [order[row >= 0].tolist() for order, row in zip(orders, outfits, strict=True)]
 
     def diagnose(self, worn: Clothes) -> Diagnosis:
         return self.diagnoses(worn, np.arange(len(worn))[None])[0]
 
     def diagnoses(self, items: Clothes, outfits: np.ndarray) -> list[Diagnosis]:
         """`outfits` are as for `scores`."""
-        each = [items.take(row[row >= 0]) for row in outfits]
-        cases = _Cases(items, outfits, np.array([self.stand_in_group(worn) for worn in each]))
+        cases = self._cases(items, outfits)
         levels, stand_ins = self._blame(cases)
-        worst = np.where(outfits >= 0, np.sum(list(levels.values()), 0), -np.inf).argmax(1)
+        worst = _total(levels, outfits).argmax(1)
         by_pair = blame.pair_blame(self.run.scorer, items.embedded, outfits, stand_ins, self.aspect)
         causes = self._causes(cases, levels, worst)
         diagnoses: list[Diagnosis] = []
-        for n, (worn, scored) in enumerate(zip(each, self.scores(items, outfits), strict=True)):
+        for n, (row, scored) in enumerate(zip(outfits, self.scores(items, outfits), strict=True)):
+            worn = items.take(row[row >= 0])
             blamed = _blamed_items(worn, {name: values[n] for name, values in levels.items()})
             pairs = by_pair[n, : len(worn), : len(worn)]
             diagnoses.append(
@@ -106,7 +107,7 @@ class Critic(NamedTuple):
 
     def pairs_by_level(self, worn: Clothes) -> dict[str, np.ndarray]:
         """For each of the model's embeddings, its blame on each pair of slots."""
-        cases, scorer = self._alone(worn), self.run.scorer
+        cases, scorer = self._cases(worn, np.arange(len(worn))[None]), self.run.scorer
         levels, stand_ins = self._blame(cases)
 
         def pairs(level: str) -> np.ndarray:
@@ -115,8 +116,9 @@ class Critic(NamedTuple):
 
         return {level: pairs(level) for level in levels}
 
-    def _alone(self, worn: Clothes) -> _Cases:
-        return _Cases(worn, np.arange(len(worn))[None], np.array([self.stand_in_group(worn)]))
+    def _cases(self, items: Clothes, outfits: np.ndarray) -> _Cases:
+        groups = [self.stand_in_group(items.take(row[row >= 0])) for row in outfits]
+        return _Cases(items, outfits, np.array(groups))
 
     def _blame(self, cases: _Cases) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
@@ -147,6 +149,11 @@ class Critic(NamedTuple):
         if scored["level"] == self.run.manifest.grades[0]:
             return wording.praise(worst)
         return wording.fault(worst, pairs[worst], cause if tested else None)
+
+
+def _total(levels: Blame, outfits: np.ndarray) -> np.ndarray:
+    """Each slot's blame. An empty slot has the least."""
+    return np.where(outfits >= 0, np.sum(list(levels.values()), 0), -np.inf)
 
 
 def _blamed_items(worn: Clothes, levels: Blame) -> list[BlamedItem]:
