@@ -1,5 +1,6 @@
-"""Paths as people type them."""
+"""Paths as people type them, and whether they can be read."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from data_builders.errors import InputError
 
-__all__ = ["as_stored", "local_path", "refuse_address"]
+__all__ = ["as_stored", "local_path", "read_through", "refuse_address"]
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]+):/", re.IGNORECASE)  # One letter would be a drive.
 
@@ -33,3 +34,13 @@ def local_path(given: Path | str) -> Path:
     """Every path that a user gives goes through here."""
     refuse_address(given)
     return as_stored(Path(os.path.expanduser(given)))
+
+
+def read_through(path: Path) -> None:
+    """Raises `OSError` unless all under `path` can be read. Only then may it be called damaged."""
+    if path.is_file():
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+    else:
+        for child in path.iterdir():
+            read_through(child)

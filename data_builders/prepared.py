@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.proto import tf_example_pb2
 
 from data_builders.errors import InputError, malformed
+from data_builders.paths import read_through
 from data_builders.records import Item, LeftOut, Outfit, Question
 
 __all__ = ["ATTRIBUTES", "FORMAT", "Prepared", "find_prepared", "open_prepared", "read_left_out"]
@@ -55,10 +56,18 @@ def _records(source: Any, cls: Any) -> Iterator[Any]:
             )
 
 
-def open_prepared(folder: Path) -> Prepared:
-    def damaged(error: Exception) -> InputError:
-        return InputError(f"{folder} is damaged ({error}). Delete it and prepare the data again.")
+def _explained(folder: Path, error: Exception) -> Exception:
+    """It may be a run's only copy of its data, so a file that cannot be read is not damaged."""
+    if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+        return error
+    try:
+        read_through(folder)
+    except OSError as cause:
+        return cause
+    return InputError(f"{folder} is damaged ({error}). Delete it and prepare the data again.")
 
+
+def open_prepared(folder: Path) -> Prepared:
     try:
         version = json.loads((folder / "dataset_info.json").read_text())["version"]
         if int(version.split(".")[0]) > FORMAT:
@@ -82,7 +91,7 @@ def open_prepared(folder: Path) -> Prepared:
     except InputError:
         raise
     except Exception as error:  # JSON, protobuf and ArrayRecord each raise their own.
-        raise damaged(error) from None
+        raise _explained(folder, error) from None
     position = {digest: n for n, digest in enumerate(metadata["photos"])}
     lock = threading.Lock()
 
@@ -92,7 +101,7 @@ def open_prepared(folder: Path) -> Prepared:
                 example = tf_example_pb2.Example.FromString(source("photos")[position[digest]])
             return example.features.feature["image"].bytes_list.value[0]
         except Exception as error:
-            raise damaged(error) from None
+            raise _explained(folder, error) from None
 
     left_out = read_left_out(folder)
     return Prepared(

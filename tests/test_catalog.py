@@ -83,3 +83,21 @@ def test_a_run_keeps_its_data_when_a_photo_is_mended_or_a_table_refused(source, 
     (source / "outfits.csv").write_text(OUTFITS.replace("label", "rating"), "utf-8")
     again = loading.prepare_again("catalog", source, begun.root, begun.fingerprint)
     assert again.fingerprint == begun.fingerprint and "prepared copy" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["metadata.json", "*-items.*", "*-photos.*"])
+def test_prepared_data_is_called_damaged_only_if_it_can_be_read(source, name):
+    folder = builder(source).prepare()
+
+    def read():
+        prepared = open_prepared(folder)
+        prepared.read_photo(prepared.items[0].photo)
+
+    (file,) = folder.glob(name)
+    file.write_bytes(b"{")
+    with pytest.raises(InputError, match="is damaged"):
+        read()
+    file.unlink()
+    file.symlink_to(file)  # Which not even root can open.
+    with pytest.raises(OSError, match=file.name):
+        read()

@@ -1,7 +1,6 @@
 """Trees of arrays on disk: written whole or not at all, and checked when read."""
 
 import contextlib
-import hashlib
 import json
 import re
 import shutil
@@ -14,6 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from data_builders.errors import InputError
+from data_builders.paths import read_through
 from neural_stylist_jax.backbones.weights import fingerprint
 
 __all__ = [
@@ -88,7 +88,7 @@ def read_tree(folder: Path) -> Any:
             if not _blames_the_content(error):
                 raise _unreadable(folder, error) from None
     try:
-        _read_through(folder)
+        read_through(folder)
     except OSError as error:
         raise _unreadable(folder, error) from None
     raise Damaged(f"{folder} is damaged")
@@ -98,15 +98,6 @@ def _blames_the_content(error: Exception) -> bool:
     if isinstance(error, json.JSONDecodeError | UnicodeDecodeError | KeyError | FileNotFoundError):
         return True
     return bool(_BAD_CONTENT.match(str(error))) and not _SYSTEM_ERROR.search(str(error))
-
-
-def _read_through(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            hashlib.file_digest(file, "sha256")
-    else:
-        for child in path.iterdir():
-            _read_through(child)
 
 
 def _unreadable(folder: Path, error: Exception) -> OSError:
