@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ __all__ = ["ATTRIBUTES", "FORMAT", "Prepared", "find_prepared", "open_prepared",
 
 FORMAT = 1
 ATTRIBUTES = "attributes.json"  # Beside the shards, if there are any.
+# How ArrayRecord words a failed system call: any but for a missing file.
+_SYSTEM_ERROR = re.compile(r"\w+\(\) failed: (?!No such file)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +63,8 @@ def _explained(folder: Path, error: Exception) -> Exception:
     """It may be a run's only copy of its data, so a file that cannot be read is not damaged."""
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
         return error
+    if _SYSTEM_ERROR.search(str(error)):
+        return OSError(str(error))
     try:
         read_through(folder)
     except OSError as cause:

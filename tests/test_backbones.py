@@ -61,6 +61,13 @@ def test_bfloat16_stays_close(name, error):
         assert 0 < np.linalg.norm(a - b) < error * np.linalg.norm(a)
 
 
+def test_one_token_in_int8_gives_what_it_does_among_others():
+    x = jax.random.normal(jax.random.key(0), (1, 5, 768))
+    weights = quantized.quantized(x[0].T, 0)
+    alone, among = quantized.product(x[:, :1], *weights), quantized.product(x, *weights)
+    np.testing.assert_allclose(alone, among[:, :1], rtol=1e-6)
+
+
 def test_int8_stays_close_and_is_the_same_in_a_gpus_form(monkeypatch):
     source, found = published("siglip"), []
     for on_cpu in (False, True):

@@ -1,11 +1,13 @@
 """The two rules of diagnosis, against what can be worked out without them."""
 
+import dataclasses
 import functools
 
 import jax
 import numpy as np
 import pytest
 
+from neural_stylist_jax import InputError
 from neural_stylist_jax.inference import blame, calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.models import MODELS, Network, Spec
@@ -74,3 +76,11 @@ def test_many_outfits_are_repaired_as_each_is_alone(stylist, items, bad_outfits,
     for n in (0, 1, 2, -1):
         alone = stylist.recommend(outfits[n], items, locked={lock} & {*outfits[n]}, **options)
         assert jax.tree.leaves(many[n]) == pytest.approx(jax.tree.leaves(alone), abs=1e-4)
+
+
+def test_a_lock_on_many_outfits_may_be_left_out_but_not_unknown(stylist, items, bad_outfits):
+    shop, outfits = dataclasses.replace(items, left_out={"hat": "why"}), [bad_outfits[0].items]
+    (repair,) = stylist.recommend_many(outfits, shop, locked=["hat"])
+    assert repair["swaps"]
+    with pytest.raises(InputError, match="locked: unknown item 'hut'"):
+        stylist.recommend_many(outfits, shop, locked=["hut"])

@@ -86,7 +86,7 @@ def test_a_run_keeps_its_data_when_a_photo_is_mended_or_a_table_refused(source, 
 
 
 @pytest.mark.parametrize("name", ["metadata.json", "*-items.*", "*-photos.*"])
-def test_prepared_data_is_called_damaged_only_if_it_can_be_read(source, name):
+def test_prepared_data_is_called_damaged_only_if_it_can_be_read(source, name, monkeypatch):
     folder = builder(source).prepare()
 
     def read():
@@ -100,4 +100,10 @@ def test_prepared_data_is_called_damaged_only_if_it_can_be_read(source, name):
     file.unlink()
     file.symlink_to(file)  # Which not even root can open.
     with pytest.raises(OSError, match=file.name):
+        read()
+    monkeypatch.setattr("data_builders.prepared.read_through", lambda _: None)  # As if it passed.
+    with pytest.raises(OSError, match=file.name):
+        read()
+    file.unlink()
+    with pytest.raises(InputError, match="is damaged"):
         read()

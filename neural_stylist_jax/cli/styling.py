@@ -1,7 +1,6 @@
 """The commands that put a `Stylist` to work."""
 
 import collections
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +16,7 @@ from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.cli import each, flags, printing
-from neural_stylist_jax.data.prefetch import prefetch
+from neural_stylist_jax.data.prefetch import prefetch_after_first
 from neural_stylist_jax.runs import config
 from neural_stylist_jax.runs.config import READING_ITEMS, name_values
 from neural_stylist_jax.runs.run import Run
@@ -30,6 +29,7 @@ from neural_stylist_jax.stylist.listings import Listing
 __all__ = ["run"]
 
 _SEARCHES = ("recommend", "complete", "swap", "similar", "serve")
+_BATCHED = ("score", "diagnose", "recommend")  # Each has a method for many outfits.
 _OPTIONS = ("aspect", "max_swaps", "threshold", "color", "wish", "count", "remove", "to_type")
 _PRINTERS: dict[str, Callable[[str, Any], str]] = {
     "score": printing.score,
@@ -173,9 +173,8 @@ def _answer_each(
         worn = stylist.wear(outfit, items, least=0)
         return worn, getattr(stylist, name)(worn, items, **options)
 
-    # The first loads what all need. Then one searches in Python while another's are scored.
-    first, *others = outfits.values()
-    answers = itertools.chain([answer(first)], prefetch(answer, others, threads=2))
+    # One searches in Python while another's candidates are scored.
+    answers = prefetch_after_first(answer, outfits.values(), threads=2)
     answered = zip(outfits, answers, strict=True)
     for n, (key, (worn, result)) in enumerate(_counted(answered, len(outfits)), 1):
         if values.figure:
@@ -212,7 +211,7 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         if item not in worn:
             raise InputError(f"--lock={item}: no outfit of {values.outfits} has that item")
     outfits = items.wearable(table)
-    if name not in _PRINTERS or values.figure:
+    if name not in _BATCHED or values.figure:
         return _answer_each(name, stylist, values, outfits, items)
     many = getattr(stylist, f"{name}_many")
     results = many(list(outfits.values()), items, **_options(name, values))

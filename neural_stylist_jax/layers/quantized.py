@@ -21,7 +21,7 @@ def quantized(x: Any, axis: int) -> tuple[Any, Any]:
 def product(x: Array, kernel: Array, scale: Array) -> Array:
     """x @ (kernel * scale), with `x` rounded as the kernel is."""
     tokens, own_scale = quantized(x, -1)
-    if own_scale.size == 1:  # For one token, XLA's own product is ten times as slow on a CPU.
+    if hardware.on_cpu() and own_scale.size == 1:  # For one token, XLA's product is far slower.
         sums = (tokens.reshape(-1, 1).astype(jnp.int32) * kernel).sum(0).reshape(*x.shape[:-1], -1)
     elif hardware.on_cpu():
         sums = jnp.matmul(tokens, kernel, preferred_element_type=jnp.int32)

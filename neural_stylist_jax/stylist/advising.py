@@ -75,6 +75,7 @@ class Advisor(NamedTuple):
     def cases(self, items: Clothes, outfits: np.ndarray, aim: Aim) -> list[Case]:
         """For `repair`. `outfits` are rows of indices into `items`, padded with -1."""
         scores = self.critic.scores(items, outfits)
+        # Only those that may be searched need blame. A wish can force a swap at any score.
         unsettled = [n for n, scored in enumerate(scores) if self.wish or not aim.is_met_by(scored)]
         orders = dict[int, list[int]]()
         if unsettled and aim.max_swaps:

@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 
 from data_builders import images
-from data_builders.errors import InputError
+from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS, check_size
 from data_builders.options import Options
 from data_builders.paths import local_path
 from data_builders.tables import clean
 from neural_stylist_jax.data.dataset import padded
-from neural_stylist_jax.data.prefetch import prefetch
+from neural_stylist_jax.data.prefetch import prefetch, prefetch_after_first
 from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
@@ -193,15 +193,17 @@ class Stylist:
         A lock holds in whichever outfits have the item.
         """
         aim, advisor = Aim(max_swaps, threshold), self._advisor(items, aspect, wish=wish)
-        kept = {items.entries[items.find(item)].id for item in _listed(locked)}
+        kept = {clean(item) for item in _listed(locked)}
+        if absent := [item for item in kept if not items.lists(item)]:
+            raise unknown("item", min(absent), items.number, "locked")
 
         def repaired(case: Case) -> Repair:
-            slots = [n for n, entry in enumerate(case.worn.entries) if entry.id in kept]
+            slots = [n for n, entry in enumerate(case.worn.entries) if clean(entry.id) in kept]
             return advisor.repair(case, slots, aim)
 
         blocks = _blocks(_rows(outfits, items), items)
         cases = prefetch(lambda block: advisor.cases(*block, aim), blocks)
-        return prefetch(repaired, itertools.chain.from_iterable(cases), threads=2)
+        return prefetch_after_first(repaired, itertools.chain.from_iterable(cases), threads=2)
 
     def complete(
         self,

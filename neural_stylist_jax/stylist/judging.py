@@ -24,7 +24,7 @@ __all__ = ["Critic", "named_group"]
 Blame = dict[str, np.ndarray]  # Each level's blame on each slot.
 
 
-class _Cases(NamedTuple):
+class _Grouped(NamedTuple):
     items: Clothes
     outfits: np.ndarray  # Rows of indices into `items`, padded with -1.
     groups: np.ndarray  # The `stand_in_group` of each.
@@ -74,7 +74,7 @@ class Critic(NamedTuple):
 
     def worst_first(self, items: Clothes, outfits: np.ndarray) -> list[list[int]]:
         """Each outfit's slots, by their blame. `outfits` are as for `scores`."""
-        levels, _ = self._blame(self._cases(items, outfits))
+        levels, _ = self._blame(self._grouped(items, outfits))
         orders = np.argsort(-_total(levels, outfits), kind="stable")
         return [order[row >= 0].tolist() for order, row in zip(orders, outfits, strict=True)]
 
@@ -83,11 +83,11 @@ class Critic(NamedTuple):
 
     def diagnoses(self, items: Clothes, outfits: np.ndarray) -> list[Diagnosis]:
         """`outfits` are as for `scores`."""
-        cases = self._cases(items, outfits)
-        levels, stand_ins = self._blame(cases)
+        grouped = self._grouped(items, outfits)
+        levels, stand_ins = self._blame(grouped)
         worst = _total(levels, outfits).argmax(1)
         by_pair = blame.pair_blame(self.run.scorer, items.embedded, outfits, stand_ins, self.aspect)
-        causes = self._causes(cases, levels, worst)
+        causes = self._causes(grouped, levels, worst)
         diagnoses: list[Diagnosis] = []
         for n, (row, scored) in enumerate(zip(outfits, self.scores(items, outfits), strict=True)):
             worn = items.take(row[row >= 0])
@@ -107,27 +107,27 @@ class Critic(NamedTuple):
 
     def pairs_by_level(self, worn: Clothes) -> dict[str, np.ndarray]:
         """For each of the model's embeddings, its blame on each pair of slots."""
-        cases, scorer = self._cases(worn, np.arange(len(worn))[None]), self.run.scorer
-        levels, stand_ins = self._blame(cases)
+        grouped, scorer = self._grouped(worn, np.arange(len(worn))[None]), self.run.scorer
+        levels, stand_ins = self._blame(grouped)
 
         def pairs(level: str) -> np.ndarray:
             chosen = stand_ins.at_level(level, worn.embedded)
-            return blame.pair_blame(scorer, worn.embedded, cases.outfits, chosen, self.aspect)[0]
+            return blame.pair_blame(scorer, worn.embedded, grouped.outfits, chosen, self.aspect)[0]
 
         return {level: pairs(level) for level in levels}
 
-    def _cases(self, items: Clothes, outfits: np.ndarray) -> _Cases:
+    def _grouped(self, items: Clothes, outfits: np.ndarray) -> _Grouped:
         groups = [self.stand_in_group(items.take(row[row >= 0])) for row in outfits]
-        return _Cases(items, outfits, np.array(groups))
+        return _Grouped(items, outfits, np.array(groups))
 
-    def _blame(self, cases: _Cases) -> tuple[Blame, Chosen]:
+    def _blame(self, grouped: _Grouped) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
-        given = self.run.scorer, cases.items.embedded, cases.outfits
-        chosen = self.run.stand_ins.choose(*given, cases.groups, self.aspect)
+        given = self.run.scorer, grouped.items.embedded, grouped.outfits
+        chosen = self.run.stand_ins.choose(*given, grouped.groups, self.aspect)
         return blame.integrated(*given, chosen, self.aspect), chosen
 
-    def _causes(self, cases: _Cases, levels: Blame, worst: np.ndarray) -> list[Cause]:
-        (items, outfits, groups), slots = cases, (np.arange(len(worst)), worst)
+    def _causes(self, grouped: _Grouped, levels: Blame, worst: np.ndarray) -> list[Cause]:
+        (items, outfits, groups), slots = grouped, (np.arange(len(worst)), worst)
         if self.run.alternatives and items.looks is not None:
             suspects = Suspects(outfits, worst, items.looks[outfits[slots]], groups)
             return self.run.alternatives.causes(
@@ -138,7 +138,7 @@ class Critic(NamedTuple):
             return [Cause("color", [])] * len(worst)
         by_color = None
         if "color" in self.run.scorer.calibration:
-            by_color, _ = Critic(self.run, "color")._blame(cases)
+            by_color, _ = Critic(self.run, "color")._blame(grouped)
         return [Cause(str(factor), []) for factor in blame.factors(levels, by_color)[slots]]
 
     def _reason(

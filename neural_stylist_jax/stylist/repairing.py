@@ -61,7 +61,7 @@ class Repairer(NamedTuple):
         """`needs` has the substitute for each slot that may change. The `forced` ones must."""
         worn, before, _ = case
         best = _Trial((), np.zeros(0, int), before["score"], self.aim.is_met_by(before))
-        if forced or not best.is_enough:
+        if self.aim.max_swaps and (forced or not best.is_enough):
             best = self._searched(case, needs, tuple(forced), best)
         stopped: Stop = "max_swaps" if len(best.slots) == self.aim.max_swaps else "no_gain"
         return self._report(worn, before, best, needs, "threshold" if best.is_enough else stopped)
