@@ -7,6 +7,7 @@ from conftest import HUES, ids
 from fastapi.testclient import TestClient
 
 from neural_stylist_jax import InputError, Stylist
+from neural_stylist_jax.backbones import weights
 from neural_stylist_jax.service.app import make_app
 from neural_stylist_jax.wishing.parsing import parse, traits_in_title
 from neural_stylist_jax.wishing.vocabulary import color_named
@@ -217,3 +218,12 @@ def test_python_the_command_line_and_http_agree_on_a_wish(seeing, cli, starter, 
         [],
         "nothing on offer is 'sunglasses'",
     )
+
+
+def test_many_repairs_for_an_occasion_load_the_text_tower_once(seeing, starter, monkeypatch):
+    loaded, load = [], weights.load
+    monkeypatch.setattr(weights, "load", lambda *given: loaded.append(given) or load(*given))
+    _, items = seeing
+    outfits = [[e.id for e in items.entries if e.id.startswith(hue)][::2] for hue in HUES]
+    repairs = Stylist.load(starter).recommend_many(outfits, items, wish="for a wedding")
+    assert len(list(repairs)) == len(HUES) and len(loaded) == 1
