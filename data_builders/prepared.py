@@ -20,8 +20,8 @@ __all__ = ["ATTRIBUTES", "FORMAT", "Prepared", "find_prepared", "open_prepared",
 
 FORMAT = 1
 ATTRIBUTES = "attributes.json"  # Beside the shards, if there are any.
-# How ArrayRecord words a failed system call: any but for a missing file.
-_SYSTEM_ERROR = re.compile(r"\w+\(\) failed: (?!No such file)")
+# How ArrayRecord words a failed system call, and a failed seek. A missing file counts as damage.
+_SYSTEM_ERROR = re.compile(r"\w+\(\) failed: (?!No such file)|random access support")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Wishes in words: how they are read, and what they get with a text tower and without."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import HUES, ids
@@ -220,10 +221,11 @@ def test_python_the_command_line_and_http_agree_on_a_wish(seeing, cli, starter, 
     )
 
 
-def test_many_repairs_for_an_occasion_load_the_text_tower_once(seeing, starter, monkeypatch):
+def test_wishes_from_two_threads_load_the_text_tower_once(seeing, starter, monkeypatch):
     loaded, load = [], weights.load
     monkeypatch.setattr(weights, "load", lambda *given: loaded.append(given) or load(*given))
-    _, items = seeing
-    outfits = [[e.id for e in items.entries if e.id.startswith(hue)][::2] for hue in HUES]
-    repairs = Stylist.load(starter).recommend_many(outfits, items, wish="for a wedding")
-    assert len(list(repairs)) == len(HUES) and len(loaded) == 1
+    stylist, (_, items) = Stylist.load(starter), seeing
+    wishes = "elegant shoes", "for a wedding"
+    with ThreadPoolExecutor(2) as pool:
+        offers = list(pool.map(lambda wish: stylist.complete([], items, wish=wish), wishes))
+    assert all(offers) and len(loaded) == 1

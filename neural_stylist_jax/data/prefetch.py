@@ -28,7 +28,7 @@ def prefetch[T, U](
 def prefetch_after_first[T, U](
     function: Callable[[T], U], inputs: Iterable[T], *, threads: int
 ) -> Iterator[U]:
-    """The first call runs alone, so that what all of them need is loaded once.
+    """The first call runs alone, so that what all of them need is not made by two at once.
 
     >>> list(prefetch_after_first(abs, [-1, 2, -3], threads=2))
     [1, 2, 3]

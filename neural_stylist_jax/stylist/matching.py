@@ -1,6 +1,7 @@
 """How well a shelf's items answer the words of a wish."""
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -63,6 +64,7 @@ class Matcher:
     def __init__(self, run: Run):
         self.run = run
         self._vector = functools.lru_cache(1024)(self._encoded)
+        self._tower_in_use = threading.Lock()  # Or two threads would each load it, at 1 GB.
 
     def chances(self, trait: Trait, shelf: Shelf) -> np.ndarray:
         """For each position, the chance that the item has it."""
@@ -105,7 +107,8 @@ class Matcher:
             )
 
     def _encoded(self, subject: str) -> np.ndarray:
-        return text_vectors(self.run.text_encoder, [subject], None)[0]
+        with self._tower_in_use:
+            return text_vectors(self.run.text_encoder, [subject], None)[0]
 
     def _direction(self, words: str, moods: Words) -> np.ndarray:
         """What the words add to a plain outfit, drawn toward the lexicon's moods that it is near.
