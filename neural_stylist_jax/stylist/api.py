@@ -198,8 +198,7 @@ class Stylist:
             raise unknown("item", min(absent), items.number, "locked")
 
         def repaired(case: Case) -> Repair:
-            slots = [n for n, entry in enumerate(case.worn.entries) if clean(entry.id) in kept]
-            return advisor.repair(case, slots, aim)
+            return advisor.repair(case, _slots(case.worn, kept & case.worn.number.keys()), aim)
 
         blocks = _blocks(_rows(outfits, items), items)
         cases = prefetch(lambda block: advisor.cases(*block, aim), blocks)

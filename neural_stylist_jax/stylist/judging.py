@@ -27,6 +27,7 @@ Blame = dict[str, np.ndarray]  # Each level's blame on each slot.
 class _Grouped(NamedTuple):
     items: Clothes
     outfits: np.ndarray  # Rows of indices into `items`, padded with -1.
+    each: list[Clothes]  # What each row wears.
     groups: np.ndarray  # The `stand_in_group` of each.
 
 
@@ -89,8 +90,8 @@ class Critic(NamedTuple):
         by_pair = blame.pair_blame(self.run.scorer, items.embedded, outfits, stand_ins, self.aspect)
         causes = self._causes(grouped, levels, worst)
         diagnoses: list[Diagnosis] = []
-        for n, (row, scored) in enumerate(zip(outfits, self.scores(items, outfits), strict=True)):
-            worn = items.take(row[row >= 0])
+        scores = self.scores(items, outfits)
+        for n, (worn, scored) in enumerate(zip(grouped.each, scores, strict=True)):
             blamed = _blamed_items(worn, {name: values[n] for name, values in levels.items()})
             pairs = by_pair[n, : len(worn), : len(worn)]
             diagnoses.append(
@@ -117,8 +118,9 @@ class Critic(NamedTuple):
         return {level: pairs(level) for level in levels}
 
     def _grouped(self, items: Clothes, outfits: np.ndarray) -> _Grouped:
-        groups = [self.stand_in_group(items.take(row[row >= 0])) for row in outfits]
-        return _Grouped(items, outfits, np.array(groups))
+        each = [items.take(row[row >= 0]) for row in outfits]
+        groups = np.array([self.stand_in_group(worn) for worn in each])
+        return _Grouped(items, outfits, each, groups)
 
     def _blame(self, grouped: _Grouped) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
@@ -127,7 +129,7 @@ class Critic(NamedTuple):
         return blame.integrated(*given, chosen, self.aspect), chosen
 
     def _causes(self, grouped: _Grouped, levels: Blame, worst: np.ndarray) -> list[Cause]:
-        (items, outfits, groups), slots = grouped, (np.arange(len(worst)), worst)
+        (items, outfits, _, groups), slots = grouped, (np.arange(len(worst)), worst)
         if self.run.alternatives and items.looks is not None:
             suspects = Suspects(outfits, worst, items.looks[outfits[slots]], groups)
             return self.run.alternatives.causes(
