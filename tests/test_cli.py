@@ -60,6 +60,25 @@ def test_a_table_of_outfits_is_answered_in_order_from_a_flagfile(
         ]
 
 
+@pytest.mark.parametrize("command", ["recommend", "swap"])
+def test_a_table_that_stops_names_the_outfit(command, cli, run, shop, items, tmp_path):
+    top, bottom, bag = (
+        next(entry.id for entry in items.entries if entry.type == kind)
+        for kind in ("top", "bottom", "bag")
+    )
+    rows = [("first", top), ("first", bottom), ("second", top), ("second", bag)]
+    write_csv(tmp_path / "outfits.csv", [("outfit_id", "item_id"), *rows])
+    status, out, err = cli.status(
+        command,
+        f"--workdir={run}",
+        f"--items={shop / 'items.csv'}",
+        f"--outfits={tmp_path / 'outfits.csv'}",
+        "--wish=no bag" if command == "recommend" else f"--remove={bottom}",
+    )
+    assert status == 1 and "first" in out
+    assert err.endswith("\nStopped at outfit second.\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

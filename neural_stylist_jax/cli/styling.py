@@ -3,7 +3,7 @@
 import collections
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -157,10 +157,18 @@ def _draw(
         figures.draw_offers(path, result, worn, items)
 
 
-def _counted[T](results: Iterable[T], total: int) -> Iterable[T]:
+def _by_outfit[T](outfits: Outfits, results: Iterator[T]) -> Iterator[tuple[str, T]]:
     """With a progress bar, unless the results themselves show on the terminal."""
-    hidden = total == 1 or sys.stdout.isatty()
-    return tqdm(results, total=total, unit="outfit", delay=3, mininterval=1, disable=hidden)
+    hidden = len(outfits) == 1 or sys.stdout.isatty()
+    with tqdm(outfits, unit="outfit", delay=3, mininterval=1, disable=hidden) as keys:
+        for key in keys:
+            try:
+                result = next(results)
+            except InputError as error:
+                if len(outfits) > 1:
+                    raise InputError(f"{error}\nStopped at outfit {key}.") from None
+                raise
+            yield key, result
 
 
 def _answer_each(
@@ -175,8 +183,7 @@ def _answer_each(
 
     # One searches in Python while another's candidates are scored.
     answers = prefetch_after_first(answer, outfits.values(), threads=2)
-    answered = zip(outfits, answers, strict=True)
-    for n, (key, (worn, result)) in enumerate(_counted(answered, len(outfits)), 1):
+    for n, (key, (worn, result)) in enumerate(_by_outfit(outfits, answers), 1):
         if values.figure:
             path = local_path(values.figure)
             path = path.with_stem(f"{path.stem}-{n}") if len(outfits) > 1 else path
@@ -215,6 +222,6 @@ def run(name: str, values: FlagValues, rest: list[str]) -> None:
         return _answer_each(name, stylist, values, outfits, items)
     many = getattr(stylist, f"{name}_many")
     results = many(list(outfits.values()), items, **_options(name, values))
-    for key, result in zip(outfits, _counted(results, len(outfits)), strict=True):
+    for key, result in _by_outfit(outfits, iter(results)):
         printing.emit_for(key, result, values.json, _PRINTERS[name])
     return None
