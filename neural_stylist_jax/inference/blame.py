@@ -1,7 +1,7 @@
 """Which item is at fault: what the score would gain if a stand-in took its place."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +17,11 @@ from neural_stylist_jax.layers.pairs import pair_mask
 from neural_stylist_jax.layers.precision import exact
 from neural_stylist_jax.models.network import Network
 
-__all__ = ["FACTORS", "RULES", "blame", "factors", "integrated", "pair_blame"]
+__all__ = ["FACTORS", "RULES", "blame", "factors", "integrated", "item_blame", "pair_blame"]
 
-_POINTS = 8  # Gradients for each item.
+_FEW_POINTS = 2  # Gradients on an item's path.
+_POINTS = 8  # On a steep one,
+_TOLERANCE = 0.1  # whose gain the few miss by this share. A gain under 1 counts as 1.
 _PAIR_TRIALS = 170  # Outfits scored for pair blame: a long outfit tries fewer stand-ins a pair.
 RULES = ("integrated", "printed")
 # For runs of format 1, which keep no items to test a cause with.
@@ -34,7 +36,7 @@ FACTORS = {
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 @exact
-def _gains(
+def _slopes(
     network: Network,
     aspect: str,
     variables: Any,
@@ -82,7 +84,7 @@ def _printed(
         return -calibration.log_odds(verdict.logits, matrix).sum()
 
     pairs = jnp.concatenate(jax.tree.leaves(jax.grad(total)(found)), -1).sum(-1)
-    return {"pairs": jnp.where(pair_mask(mask), pairs, 0).sum(2)[jnp.arange(len(slot)), slot]}
+    return jnp.where(pair_mask(mask), pairs, 0).sum(2)[jnp.arange(len(slot)), slot]
 
 
 def _fixed(scorer: Scorer, aspect: str) -> tuple[Network, str, Any, np.ndarray]:
@@ -90,12 +92,56 @@ def _fixed(scorer: Scorer, aspect: str) -> tuple[Network, str, Any, np.ndarray]:
     return scorer.network, aspect, scorer.variables, scorer.calibration[aspect].astype(np.float32)
 
 
-def _by_slot(gains: dict[str, np.ndarray], outfits: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean of each filled slot's rows, laid out like the outfits."""
-    filled, result = outfits >= 0, {name: np.zeros(outfits.shape) for name in gains}
-    for name, values in gains.items():
-        result[name][filled] = values.reshape(filled.sum(), -1).mean(1)
+def _by_slot(values: np.ndarray, outfits: np.ndarray) -> np.ndarray:
+    """A value for each filled slot, laid out like the outfits."""
+    result = np.zeros(outfits.shape)
+    result[outfits >= 0] = values
     return result
+
+
+class _Paths(NamedTuple):
+    """For each filled slot of some outfits, the line from its item to its stand-ins' mean."""
+
+    items: Embedded
+    outfits: np.ndarray
+    ends: Embedded
+
+    @classmethod
+    def of(cls, items: Embedded, outfits: np.ndarray, chosen: Chosen) -> "_Paths":
+        return cls(items, outfits, Embedded(chosen.means(), items.types[outfits[outfits >= 0]]))
+
+    def gains(self, scorer: Scorer, aspect: str) -> np.ndarray:
+        """In log odds, from the start of each to its end."""
+        rows, slots = np.nonzero(self.outfits >= 0)
+        each, at_ends = np.arange(len(rows)), self.outfits[rows]
+        at_ends[each, slots] = len(self.items.types) + each
+        both = np.concatenate([self.outfits, at_ends])
+        odds = scorer.log_odds(self.items.join(self.ends), both, aspect)
+        return odds[len(self.outfits) :] - odds[rows]
+
+    def integrals(
+        self, scorer: Scorer, aspect: str, which: np.ndarray, points: int
+    ) -> dict[str, np.ndarray]:
+        """By level, those paths' gains as so many evenly spread gradients estimate them."""
+        fixed, (rows, slots) = _fixed(scorer, aspect), np.nonzero(self.outfits >= 0)
+        index = which.repeat(points)
+        along = np.tile((np.arange(points, dtype=np.float32) + 0.5) / points, len(which))
+        repeated = self.outfits[rows[index]]
+        take, take_end = self.items.taker(repeated), self.ends.taker(index)
+
+        def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
+            end = take_end(index).embeddings
+            return _slopes(*fixed, take(worn), worn >= 0, slots[index], end, at)
+
+        slopes = over_outfits(chunk, repeated, index, along)
+        return {name: x.reshape(-1, points).mean(1) for name, x in slopes.items()}
+
+
+def item_blame(
+    scorer: Scorer, items: Embedded, outfits: np.ndarray, chosen: Chosen, aspect: str
+) -> np.ndarray:
+    """[outfits, slots]: the sum of `integrated`'s levels, which takes no gradient."""
+    return _by_slot(_Paths.of(items, outfits, chosen).gains(scorer, aspect), outfits)
 
 
 def integrated(
@@ -103,21 +149,29 @@ def integrated(
 ) -> dict[str, np.ndarray]:
     """Blame [outfits, slots] for each level of the embedding, in log odds. Their sum is an item's.
 
-    Integrated gradients move one item at a time to the mean of its stand-ins.
+    Integrated gradients move one item at a time to the mean of its stand-ins. The whole integral
+    is known from the path's two ends, so what a few gradients miss of it is shared out.
     """
-    fixed = _fixed(scorer, aspect)
-    rows, slots = np.nonzero(outfits >= 0)
-    index = np.arange(len(rows)).repeat(_POINTS)
-    along = np.tile((np.arange(_POINTS, dtype=np.float32) + 0.5) / _POINTS, len(rows))
-    targets = Embedded(chosen.means(), items.types[outfits[rows, slots]])
-    repeated = outfits[rows[index]]
-    take, take_target = items.taker(repeated), targets.taker(index)
+    paths = _Paths.of(items, outfits, chosen)
+    gains = paths.gains(scorer, aspect)
+    levels = paths.integrals(scorer, aspect, np.arange(len(gains)), _FEW_POINTS)
+    missed = abs(gains - sum(levels.values()))
+    if len(steep := np.flatnonzero(missed > _TOLERANCE * np.maximum(abs(gains), 1))):
+        for name, finer in paths.integrals(scorer, aspect, steep, _POINTS).items():
+            levels[name][steep] = finer
+    parts = _summing_to(gains, np.stack(list(levels.values())))
+    return {name: _by_slot(part, outfits) for name, part in zip(levels, parts, strict=True)}
 
-    def chunk(worn: np.ndarray, index: np.ndarray, at: np.ndarray) -> Any:
-        target = take_target(index).embeddings
-        return _gains(*fixed, take(worn), worn >= 0, slots[index], target, at)
 
-    return _by_slot(over_outfits(chunk, repeated, index, along), outfits)
+def _summing_to(totals: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The `parts` [parts, totals] of a total's own sign make it up, each by its size.
+
+    Failing those, the others do. Where all are zero, they share it equally.
+    """
+    parts = parts.astype(float)
+    agreeing = np.maximum(parts * np.sign(totals), 0)
+    sizes = np.select([agreeing.any(0), parts.any(0)], [agreeing, abs(parts)], 1)
+    return parts + (totals - parts.sum(0)) * sizes / sizes.sum(0)
 
 
 def blame(
@@ -138,10 +192,10 @@ def blame(
         chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
         return integrated(scorer, items, outfits, chosen, aspect)
     take = items.taker(outfits)
-    gains = over_outfits(
+    sums = over_outfits(
         lambda o, slot: _printed(*fixed, take(o), o >= 0, slot), outfits[rows], slots
     )
-    return _by_slot(gains, outfits)
+    return {"pairs": _by_slot(sums, outfits)}
 
 
 def pair_blame(
@@ -175,8 +229,8 @@ def _pair_blame(
     replaced = (slots == first[:, None]) | (slots == second[:, None])
     tried = substitutes[: max(_PAIR_TRIALS // len(first), 1), :, None]
     trials = np.where(replaced, tried, outfits[:, None]).reshape(-1, length)
-    logits = scorer.logits(items, np.concatenate([outfits, trials]), aspect)[aspect]
-    as_worn, changed = np.split(calibration.log_odds(logits, scorer.calibration[aspect]), [count])
+    odds = scorer.log_odds(items, np.concatenate([outfits, trials]), aspect)
+    as_worn, changed = np.split(odds, [count])
     gains = np.zeros((count, length, length))
     gained = changed.reshape(len(tried), count, -1).mean(0) - as_worn[:, None]
     gains[:, first, second] = gains[:, second, first] = gained

@@ -168,6 +168,12 @@ class Scorer:
     def scores(self, items: Embedded, outfits: np.ndarray, aspect: str = "overall") -> np.ndarray:
         return calibration.score(self.probabilities(items, outfits, aspect))
 
+    def log_odds(self, items: Embedded, outfits: np.ndarray, aspect: str) -> np.ndarray:
+        self.check_aspect(aspect)
+        return calibration.log_odds(
+            self.logits(items, outfits, aspect)[aspect], self.calibration[aspect]
+        )
+
     def affinities(
         self,
         items: Embedded,

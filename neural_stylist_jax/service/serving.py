@@ -66,7 +66,7 @@ def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
     ImageOps.invert(images.decode(first.read())).save(file, "JPEG")
     stylist.describe([(first.type, file.getvalue())])
     for aspect in stylist.run.scorer.calibration:
-        for size in (2, 7):
+        for size in (2, 4, 7):
             worn = catalog.take(np.arange(size) % len(catalog))
             stylist.diagnose(worn, aspect=aspect)
             for kind in stylist.types:

@@ -75,8 +75,9 @@ class Critic(NamedTuple):
 
     def worst_first(self, items: Clothes, outfits: np.ndarray) -> list[list[int]]:
         """Each outfit's slots, by their blame. `outfits` are as for `scores`."""
-        levels, _ = self._blame(self._grouped(items, outfits))
-        orders = np.argsort(-_total(levels, outfits), kind="stable")
+        chosen = self._stand_ins(self._grouped(items, outfits))
+        blames = blame.item_blame(self.run.scorer, items.embedded, outfits, chosen, self.aspect)
+        orders = np.argsort(np.where(outfits >= 0, -blames, np.inf), kind="stable")
         return [order[row >= 0].tolist() for order, row in zip(orders, outfits, strict=True)]
 
     def diagnose(self, worn: Clothes) -> Diagnosis:
@@ -122,10 +123,14 @@ class Critic(NamedTuple):
         groups = np.array([self.stand_in_group(worn) for worn in each])
         return _Grouped(items, outfits, each, groups)
 
+    def _stand_ins(self, grouped: _Grouped) -> Chosen:
+        given = self.run.scorer, grouped.items.embedded, grouped.outfits
+        return self.run.stand_ins.choose(*given, grouped.groups, self.aspect)
+
     def _blame(self, grouped: _Grouped) -> tuple[Blame, Chosen]:
         """And the stand-ins that it was measured against."""
         given = self.run.scorer, grouped.items.embedded, grouped.outfits
-        chosen = self.run.stand_ins.choose(*given, grouped.groups, self.aspect)
+        chosen = self._stand_ins(grouped)
         return blame.integrated(*given, chosen, self.aspect), chosen
 
     def _causes(self, grouped: _Grouped, levels: Blame, worst: np.ndarray) -> list[Cause]:
