@@ -41,9 +41,12 @@ def test_an_items_blame_is_the_change_in_score(stylist, items, bad_outfits, aspe
     np.testing.assert_allclose(sum(blame.integrated(*given).values())[0], changes, atol=1e-4)
 
 
-def test_the_levels_come_near_those_of_many_gradients(stylist, items, bad_outfits, monkeypatch):
+@pytest.mark.parametrize("aspect", ["overall", "color"])
+def test_the_levels_come_near_those_of_many_gradients(
+    stylist, items, bad_outfits, monkeypatch, aspect
+):
     outfits = [stylist.wear(outfit.items, items) for outfit in bad_outfits[:8]]
-    given = [against_stand_ins(stylist, worn, "overall") for worn in outfits]
+    given = [against_stand_ins(stylist, worn, aspect) for worn in outfits]
 
     def levels():
         return np.array([list(blame.integrated(*x).values()) for x in given])
