@@ -117,7 +117,7 @@ class Exam:
         blame_by = functools.partial(
             blame.blame, run.scorer, run.stand_ins, items, asked.spoiled, groups, rule=self.rule
         )
-        levels = blame_by(self.aspect)
+        levels = blame_by(self.aspect, by_level=not run.alternatives)  # For format 1's factor.
         total = answers.total_blame(levels, asked)
         if self.aspect != "overall" or not all(q.factor for q in asked.records["diagnosis"]):
             return answers.diagnosis(total, None, asked)

@@ -182,6 +182,7 @@ def blame(
     groups: np.ndarray,
     aspect: str = "overall",
     rule: str = "integrated",
+    by_level: bool = True,
 ) -> dict[str, np.ndarray]:
     """Blame [outfits, slots] by either rule, in parts whose sum is an item's."""
     if rule not in RULES:
@@ -190,7 +191,8 @@ def blame(
     rows, slots = np.nonzero(outfits >= 0)
     if rule == "integrated":
         chosen = stand_ins.choose(scorer, items, outfits, groups, aspect)
-        return integrated(scorer, items, outfits, chosen, aspect)
+        given = scorer, items, outfits, chosen, aspect
+        return integrated(*given) if by_level else {"item": item_blame(*given)}
     take = items.taker(outfits)
     sums = over_outfits(
         lambda o, slot: _printed(*fixed, take(o), o >= 0, slot), outfits[rows], slots

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import socket
 import sys
 from collections.abc import Collection
@@ -65,12 +66,12 @@ def _warm_up(stylist: Stylist, catalog: Catalog) -> None:
     file = io.BytesIO()
     ImageOps.invert(images.decode(first.read())).save(file, "JPEG")
     stylist.describe([(first.type, file.getvalue())])
+    short, usual, long = (catalog.take(np.arange(size) % len(catalog)) for size in (2, 4, 7))
     for aspect in stylist.run.scorer.calibration:
-        for size in (2, 4, 7):
-            worn = catalog.take(np.arange(size) % len(catalog))
+        for worn in (short, usual, long):
             stylist.diagnose(worn, aspect=aspect)
-            for kind in stylist.types:
-                stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
+        for worn, kind in itertools.product((short, long), stylist.types):
+            stylist.complete(worn, catalog, types=[kind], count=1, aspect=aspect)
     if stylist.run.scorer.retrieves:  # Otherwise a whole outfit is slow, and compiles no more.
         stylist.complete([], catalog)
     with contextlib.suppress(InputError):  # A run may have no text tower, or not find it.
