@@ -1,5 +1,6 @@
 """A drawn wardrobe whose outfits are graded by known rules."""
 
+import functools
 import itertools
 import random
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from data_builders.drawing import COLORS, PRINTS, SHAPES, draw
 from data_builders.errors import InputError
 from data_builders.records import GRADES, Item, Outfit, Release
 
-__all__ = ["Garment", "Sketches", "clashes", "grade"]
+__all__ = ["Garment", "Sketches", "clashes", "drawn", "grade"]
 
 # By config and split: drawings of each kind of garment, and outfits.
 _SIZES = {
@@ -56,8 +57,9 @@ def _outfit(
         )
         allowed = {*theme, "neutral", "plain"}
         suited = [g for g in wardrobe if allowed.issuperset(g[2:])]
+        by_type = [[g for g in suited if g.type == kind] for kind in SHAPES]
         for _ in range(50):
-            outfit = [rng.choice([g for g in suited if g.type == kind]) for kind in SHAPES]
+            outfit = [rng.choice(garments) for garments in by_type]
             if factor:
                 intruder = rng.choice(wardrobe)
                 outfit = [intruder if g.type == intruder.type else g for g in outfit]
@@ -66,6 +68,33 @@ def _outfit(
                     return outfit, intruder.id, factor
             elif grade(outfit) == label:
                 return outfit, "", ""
+
+
+@functools.cache  # The demo and a sweep open the data again and again.
+def drawn(
+    variant: str,
+) -> tuple[Sequence[Item], Sequence[Outfit], Sequence[tuple[str, str, bytes]]]:
+    """A config's items, outfits and `Release.photos`."""
+    rng = random.Random(0)
+    items = list[Item]()
+    outfits = []
+    photos = []
+    for split, (copies, count) in _SIZES[variant].items():
+        wardrobe = []
+        for kind, style, family, pattern, _ in itertools.product(
+            SHAPES, ("casual", "formal"), COLORS, PRINTS, range(copies)
+        ):
+            name = f"{kind}-{len(items)}"
+            color, rgb = rng.choice(list(COLORS[family].items()))
+            wardrobe.append(Garment(name, kind, style, family, pattern))
+            items.append(Item(name, kind, f"{pattern} {color} {SHAPES[kind][style][0]}"))
+            photos.append((name, name, draw(kind, style, rgb, pattern, rng)))
+        for n in range(count):
+            label = GRADES[min(n % 4, 2)]  # Half are bad: they teach three factors.
+            worn, culprit, factor = _outfit(rng, wardrobe, label)
+            ids = tuple(garment.id for garment in worn)
+            outfits.append(Outfit(f"{split}-{n}", ids, split, label, culprit, factor))
+    return tuple(items), tuple(outfits), tuple(photos)
 
 
 class Sketches(OutfitBuilder):
@@ -85,23 +114,5 @@ class Sketches(OutfitBuilder):
     def read(self) -> Release:
         if self.source != Path():
             raise InputError("--dataset=sketches is drawn on the spot, and does not use --source")
-        rng = random.Random(0)
-        items = list[Item]()
-        outfits = []
-        photos = []
-        for split, (copies, count) in _SIZES[self.variant].items():
-            wardrobe = []
-            for kind, style, family, pattern, _ in itertools.product(
-                SHAPES, ("casual", "formal"), COLORS, PRINTS, range(copies)
-            ):
-                name = f"{kind}-{len(items)}"
-                color, rgb = rng.choice(list(COLORS[family].items()))
-                wardrobe.append(Garment(name, kind, style, family, pattern))
-                items.append(Item(name, kind, f"{pattern} {color} {SHAPES[kind][style][0]}"))
-                photos.append((name, name, draw(kind, style, rgb, pattern, rng)))
-            for n in range(count):
-                label = GRADES[min(n % 4, 2)]  # Half are bad: they teach three factors.
-                worn, culprit, factor = _outfit(rng, wardrobe, label)
-                ids = tuple(garment.id for garment in worn)
-                outfits.append(Outfit(f"{split}-{n}", ids, split, label, culprit, factor))
-        return Release(items, outfits, lambda: iter(photos))
+        items, outfits, photos = drawn(self.variant)
+        return Release(list(items), list(outfits), lambda: iter(photos))

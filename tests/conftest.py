@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import gc
 import http.server
 import io
 import itertools
@@ -29,6 +30,7 @@ os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 ROOT = Path(__file__).parent.parent
 KEPT = ROOT / ".pytest_cache" / "d"  # From run to run, until `pytest --cache-clear`.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(KEPT / "compiled"))
+gc.set_threshold(100_000)  # As the command line does.
 
 PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 SHARED = ROOT.parent / "shared" / "data"

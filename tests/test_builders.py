@@ -12,7 +12,7 @@ from data_builders.fetching import fetch
 from data_builders.item_table import read_items
 from data_builders.outfit_table import read_outfits
 from data_builders.polyvore_outfits import read_split
-from data_builders.sketches import Garment, clashes, grade
+from data_builders.sketches import Garment, clashes, drawn, grade
 from neural_stylist_jax.data import loading, words
 
 
@@ -248,13 +248,12 @@ def test_the_real_polyvore_outfits_questions(variant, count):
 @needs_shared
 def test_mango_in_the_polyvore_t_layout_gives_the_same_outfits_and_photos(tmp_path):
     source = SHARED / "mango" / "five_slot"
-    listed, lists = (
-        {entry.item.id: entry for entry in read_items(source / "items.csv")},
-        collections.defaultdict(dict),
-    )
+    listed = {entry.item.id: entry for entry in read_items(source / "items.csv")}
+    lists, given = collections.defaultdict(dict), {}
     for outfit in read_outfits(source / "outfits.csv", {i: x.item for i, x in listed.items()}):
         (tmp_path / "images" / outfit.id).mkdir(parents=True)
         slots = lists[outfit.split.replace("validation", "valid")][outfit.id] = {}
+        given[outfit.id] = outfit.split, [listed[item].path.read_bytes() for item in outfit.items]
         for index, entry in enumerate(map(listed.get, outfit.items), 1):
             slot = {"top": "upper", "dress": "upper", "shoes": "shoe"}.get(
                 entry.item.type, entry.item.type
@@ -264,21 +263,16 @@ def test_mango_in_the_polyvore_t_layout_gives_the_same_outfits_and_photos(tmp_pa
     for split, content in lists.items():
         releases.write(tmp_path / f"{split}_no_dup_with_category_3more_name.json", content)
 
-    def built(name, folder):
-        dataset = loading.load(name, folder, tmp_path / "data")
-        photos = {item.id: dataset.prepared.read_photo(item.photo) for item in dataset.items}
-        return {
-            outfit.id: (outfit.split, [photos[i] for i in outfit.items])
-            for outfit in dataset.prepared.outfits
-        }
-
-    assert built("polyvore_t", tmp_path) == built("catalog", source)
+    prepared = loading.prepare("polyvore_t", tmp_path, tmp_path / "data")
+    photos = {item.id: prepared.read_photo(item.photo) for item in prepared.items}
+    assert {x.id: (x.split, [photos[i] for i in x.items]) for x in prepared.outfits} == given
 
 
 def test_a_run_keeps_its_sketches_when_pillow_compresses_them_otherwise(tmp_path, monkeypatch):
     first = loading.prepare("sketches/small", "", tmp_path / "kept")
     save = Image.Image.save
     monkeypatch.setattr(Image.Image, "save", lambda *given, **_: save(*given, compress_level=1))
+    monkeypatch.setattr("data_builders.sketches.drawn", drawn.__wrapped__)  # As a new process.
     assert loading.prepare("sketches/small", "", tmp_path / "new").fingerprint != first.fingerprint
     kept, new = (
         loading.prepare_again("sketches/small", "", tmp_path / name, first.fingerprint)

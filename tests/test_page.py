@@ -368,7 +368,17 @@ def test_a_lost_network_gets_plain_words_and_a_retry(page):
     expect(page.locator("#verdict .score")).to_be_visible()
 
 
-def test_too_many_items_and_many_photos_get_plain_words(page):
+@pytest.fixture(scope="module")
+def quick_address(unbroken, photos):
+    """Of a run on the tiny backbone."""
+    stylist = Stylist.load(unbroken)
+    with running(make_app(stylist, stylist.index(photos))) as client:
+        yield str(client.base_url)
+
+
+def test_too_many_items_and_many_photos_get_plain_words(quick_address, page):
+    page.goto(quick_address)
+    expect(page.locator("#app")).to_be_visible()
     page.set_input_files("#outfit-files", [own("top", f"{n}.png", seed=n + 1) for n in range(100)])
     expect(page.locator("#problem")).to_contain_text("went into your wardrobe", timeout=300_000)
     expect(page.locator("#outfit li")).to_have_count(0)

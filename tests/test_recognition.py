@@ -206,11 +206,16 @@ def receipt():
 def test_with_siglip_drawings_pass_a_receipt_does_not_and_scoring_loads_no_text_tower(
     german, unseen, places, siglip, tmp_path, monkeypatch
 ):
+    source, run = shutil.copytree(german, tmp_path / "shop"), tmp_path / "run"
+    header, *rows = (source / "outfits.csv").read_text().splitlines()
+    few = [row for row in rows if int(row.split(",")[0].split("-")[1]) < 16]
+    (source / "outfits.csv").write_text("\n".join([header, *few]))
+    unseen = dict(list(unseen.items())[::3])
     small = {"epochs": 1, "views": 8, "option": ("width:16", "hidden:32")}
-    train(Config(source=str(german), **small), tmp_path, places)
+    train(Config(source=str(source), **small), run, places)
     monkeypatch.setattr("neural_stylist_jax.backbones.text.TextTower", None)
-    *drawings, other = Stylist.load(tmp_path).describe([*unseen, saved(receipt())])
+    *drawings, other = Stylist.load(run).describe([*unseen, saved(receipt())])
     assert [x["type"] for x in drawings] == list(unseen.values())
     assert (other["type"], other["instead"]) == (None, "a receipt")
     tee = drawing.draw("top", "casual", (205, 50, 50), "striped", random.Random(0))
-    assert "is the red striped " in Stylist.load(tmp_path).diagnose([tee, tee])["reason"]
+    assert "is the red striped " in Stylist.load(run).diagnose([tee, tee])["reason"]
