@@ -11,6 +11,7 @@ from data_builders.errors import InputError
 from neural_stylist_jax.evaluation.exam import Exam, metrics_of
 from neural_stylist_jax.evaluation.metrics import Metric, paired_interval
 from neural_stylist_jax.evaluation.results import Difference, RunComparison
+from neural_stylist_jax.runs.arguments import typed
 from neural_stylist_jax.runs.run import Run
 
 __all__ = ["compare"]
@@ -25,7 +26,7 @@ def compare(
 
     An outfit or a photo that any of the runs trained on counts as seen by all.
     """
-    exam = Exam(**settings)
+    exam = typed(Exam(**settings))
     sides = [_folders(side) for side in (baseline, *others)]
     if not (others and all(sides)):
         raise InputError("compare needs two runs or more: a baseline, and then the others")

@@ -15,6 +15,7 @@ from neural_stylist_jax.evaluation.questions import Questions
 from neural_stylist_jax.evaluation.results import Evaluation
 from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.runs import storage
+from neural_stylist_jax.runs.arguments import typed
 from neural_stylist_jax.runs.run import Run
 
 __all__ = ["evaluate"]
@@ -28,7 +29,7 @@ def evaluate(
     `predictions` is a file for every answer. `settings` are the command's other flags, such as
     `split` and `restage`, and `places`: the fields of `Exam`.
     """
-    exam = Exam(**settings)
+    exam = typed(Exam(**settings))
     target = local_path(predictions)
     run = Run.open(workdir, weights)
     sheet = exam.sheet(run)

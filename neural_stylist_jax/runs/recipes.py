@@ -32,11 +32,6 @@ def _check(config: Config) -> None:
     for field in dataclasses.fields(config):
         given, choices = getattr(config, field.name), field.metadata["choices"]
         for value in given if isinstance(given, tuple) else (given,):
-            if callable(value):
-                raise InputError(
-                    f"Config's {field.name} takes names, not {value!r}. Register it, or see what"
-                    " `train` takes as objects."
-                )
             if choices and value is not None and value not in choices:
                 raise unknown(field.name, value, choices)
             if isinstance(value, int | float) and not field.metadata["least"] <= value < math.inf:

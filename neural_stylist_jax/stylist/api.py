@@ -1,7 +1,6 @@
 """`Stylist`: every use of a trained run. The command line and the service only call it."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,16 +11,15 @@ import numpy as np
 from data_builders import images
 from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
-from data_builders.limits import MAX_ITEMS, MIN_ITEMS, check_size
+from data_builders.limits import MAX_ITEMS, MIN_ITEMS
 from data_builders.options import Options
 from data_builders.paths import local_path
-from data_builders.tables import clean
-from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.data.prefetch import prefetch, prefetch_after_first
 from neural_stylist_jax.recognition.recognizer import palette_colors
+from neural_stylist_jax.runs.arguments import several, typed
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
-from neural_stylist_jax.stylist import listings, wearing
+from neural_stylist_jax.stylist import asked, listings, wearing
 from neural_stylist_jax.stylist.advising import Advisor
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes, Id
@@ -87,6 +85,8 @@ class Stylist:
         With `items`, a text or a number is always an id, so that no id can name a file. A photo's
         file is then a `Path`, or comes in a (type, photo) pair.
         """
+        if items is not None:
+            asked.check_indexed(items)
         return wearing.wear(self.run, outfit, items, least)
 
     def describe(
@@ -135,7 +135,7 @@ class Stylist:
         self, outfits: Sequence[Sequence[Id]], items: Catalog, *, aspect: str = "overall"
     ) -> list[Score]:
         """`score` for outfits of item ids, in batches."""
-        rows = _rows(outfits, items)
+        rows = asked.rows(outfits, items)
         return Critic(self.run, aspect).scores(items, rows) if len(rows) else []
 
     def diagnose(
@@ -152,7 +152,7 @@ class Stylist:
     ) -> Iterator[Diagnosis]:
         """`diagnose` for outfits of item ids, in batches. They come in order, as they are ready."""
         self.run.scorer.check_aspect(aspect)
-        critic, blocks = Critic(self.run, aspect), _blocks(_rows(outfits, items), items)
+        critic, blocks = Critic(self.run, aspect), _blocks(asked.rows(outfits, items), items)
         diagnosed = prefetch(lambda block: critic.diagnoses(*block), blocks, threads=2)
         return itertools.chain.from_iterable(diagnosed)
 
@@ -173,7 +173,7 @@ class Stylist:
         `wish`, the items that go against it are swapped whatever the score.
         """
         aim, worn = Aim(max_swaps, threshold), self.wear(outfit, items)
-        advisor, slots = self._advisor(items, aspect, wish=wish), _slots(worn, locked)
+        advisor, slots = self._advisor(items, aspect, wish=wish), asked.locked_slots(worn, locked)
         (case,) = advisor.cases(worn, np.arange(len(worn))[None], aim)
         return advisor.repair(case, slots, aim)
 
@@ -193,14 +193,15 @@ class Stylist:
         A lock holds in whichever outfits have the item.
         """
         aim, advisor = Aim(max_swaps, threshold), self._advisor(items, aspect, wish=wish)
-        kept = {clean(item) for item in _listed(locked)}
+        kept = asked.locked_ids(locked)
         if absent := [item for item in kept if not items.lists(item)]:
             raise unknown("item", min(absent), items.number, "locked")
 
         def repaired(case: Case) -> Repair:
-            return advisor.repair(case, _slots(case.worn, kept & case.worn.number.keys()), aim)
+            slots = asked.locked_slots(case.worn, kept & case.worn.number.keys())
+            return advisor.repair(case, slots, aim)
 
-        blocks = _blocks(_rows(outfits, items), items)
+        blocks = _blocks(asked.rows(outfits, items), items)
         cases = prefetch(lambda block: advisor.cases(*block, aim), blocks)
         return prefetch_after_first(repaired, itertools.chain.from_iterable(cases), threads=2)
 
@@ -223,10 +224,10 @@ class Stylist:
         All given items stay, and any that are `locked` join them.
         """
         worn = self.wear(outfit, items, least=0)
-        joining = {items.find(item) for item in _listed(locked) if clean(item) not in worn.number}
+        joining = {items.find(item) for item in asked.locked_ids(locked) if item not in worn.number}
         worn = worn.joined(items.take(sorted(joining)))
         advisor = self._advisor(items, aspect, count, wish, color)
-        return advisor.complete(worn, [type_name(name) for name in types])
+        return advisor.complete(worn, asked.types(types))
 
     def complete_each(
         self,
@@ -247,7 +248,9 @@ class Stylist:
         No look repeats one in `avoid`.
         """
         advisor = self._advisor(items, aspect, 1, wish, color)
-        return each_look(advisor, [type_name(name) for name in types], max_share, done or {}, avoid)
+        made = {own: several(look, "a look") for own, look in (done or {}).items()}
+        avoided = [several(look, "a look") for look in several(avoid, "avoid")]
+        return each_look(advisor, asked.types(types), max_share, made, avoided)
 
     def similar(
         self,
@@ -260,7 +263,7 @@ class Stylist:
     ) -> Offers:
         """Good outfits with the `locked` items, and for each other item one that is close to it."""
         worn = self.wear(outfit, items)
-        return self._advisor(items, aspect, count).similar(worn, _slots(worn, locked))
+        return self._advisor(items, aspect, count).similar(worn, asked.locked_slots(worn, locked))
 
     def swap(
         self,
@@ -276,7 +279,7 @@ class Stylist:
     ) -> Offers:
         """The best outfits with one item replaced: by its type, `to_type`, or what is wished."""
         worn = self.wear(outfit, items)
-        if (slot := worn.find(remove)) in _slots(worn, locked):
+        if (slot := worn.find(remove)) in asked.locked_slots(worn, locked):
             raise InputError(f"{worn.entries[slot].id} is locked, so it cannot be swapped")
         return self._advisor(items, aspect, count, wish).swap(worn, slot, type_name(to_type))
 
@@ -293,7 +296,7 @@ class Stylist:
 
         An empty cart stands for all of `items`. If those are too many for a cart, it is `complete`.
         """
-        if len(cart) or items is None:
+        if len(cart) or not isinstance(items, Catalog):
             held = self.wear(cart, items)
         elif len(items) <= MAX_ITEMS:
             held = items.take(np.flatnonzero(items.offered))
@@ -301,33 +304,27 @@ class Stylist:
             return self.complete([], items, count=count, locked=locked, aspect=aspect)
         mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
         own = Catalog.of(dataclasses.replace(held, entries=mixed))
-        return self._advisor(own, aspect, count).among(own.take(_slots(held, locked)))
+        return self._advisor(own, aspect, count).among(own.take(asked.locked_slots(held, locked)))
 
     def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:
-        found = listings.read(path, self.run, Options(**reading, disjoint=False, features=()))
+        options = typed(Options(**reading, disjoint=False, features=()))
+        found = listings.read(path, self.run, options)
         found.options.check_mapped(found.entries[0].columns, ())
         return found
 
     def _advisor(
         self, items: Catalog, aspect: str, count: int = 1, wish: str = "", color: str = ""
     ) -> Advisor:
+        asked.check_indexed(items)
         self.run.scorer.check_aspect(aspect)
         if count < 1:
             raise InputError("count must be at least 1")
-        parsed = parse(wish, self.run.manifest.type_names)
+        parsed = parse(wish or "", self.run.manifest.type_names)
         if color:
             parsed.wants.insert(0, Want(color.strip().casefold(), ((color_named(color),),)))
         self.matcher.check_knows(parsed.free_words, items)
         search = Search(self.run.scorer, items, aspect, Effort.for_offers(count))
         return Advisor(Critic(self.run, aspect), search, self.shapes, self.matcher, parsed, count)
-
-
-def _rows(outfits: Sequence[Sequence[Id]], items: Catalog) -> np.ndarray:
-    find = functools.cache(items.find)
-    rows = [list(dict.fromkeys(map(find, outfit))) for outfit in outfits]
-    for n, row in enumerate(rows, 1):
-        check_size(len(row), f"outfit {n}")
-    return padded(rows)
 
 
 def _blocks(rows: np.ndarray, items: Catalog) -> Iterator[tuple[Clothes, np.ndarray]]:
@@ -336,15 +333,3 @@ def _blocks(rows: np.ndarray, items: Catalog) -> Iterator[tuple[Clothes, np.ndar
         block = rows[start : start + _BLOCK]
         used = np.unique(block[block >= 0])
         yield items.take(used), np.where(block >= 0, np.searchsorted(used, block), -1)
-
-
-def _listed(locked: Collection[Id]) -> Collection[Id]:
-    if isinstance(locked, str):
-        raise InputError(f"the locked items are a list, such as [{locked!r}]")
-    return locked
-
-
-def _slots(worn: Clothes, locked: Collection[Id]) -> list[int]:
-    if absent := [item for item in _listed(locked) if clean(item) not in worn.number]:
-        raise InputError(f"{absent[0]} is locked, but is not in the outfit")
-    return sorted({worn.find(item) for item in locked})

@@ -9,6 +9,7 @@ import numpy as np
 from data_builders.errors import InputError
 from data_builders.messages import note, some
 from data_builders.tables import clean
+from neural_stylist_jax.runs.arguments import several
 from neural_stylist_jax.runs.config import Places
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist import listings
@@ -28,7 +29,7 @@ class Indexer(NamedTuple):
     def garments(self, given: Listing, owned: bool, only: Collection[Id] | None) -> Catalog:
         """Those of the ids in `only`. Without it, all that the run can judge, with notes."""
         if only is not None:
-            wanted = set(map(clean, only))
+            wanted = set(map(clean, several(only, "only")))
             entries = [entry for entry in given.entries if entry.item.id in wanted]
             return self.pictures(given._replace(entries=entries), owned).garments()
         strange = listings.of_unknown_types(given, self.run)

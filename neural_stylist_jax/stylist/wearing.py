@@ -17,6 +17,7 @@ from data_builders.limits import MIN_ITEMS, check_size
 from data_builders.messages import listing
 from data_builders.paths import local_path
 from neural_stylist_jax.data.encoding import Photo, encode
+from neural_stylist_jax.runs.arguments import several
 from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist.clothes import Clothes, Entry, Id
 from neural_stylist_jax.stylist.embedding import check_type, embedded
@@ -31,6 +32,7 @@ Wearable = Sequence[Loose | Id] | Mapping[str, Source] | Clothes
 
 def pictures(run: Run, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Clothes:
     """The user's own, whether or not they show garments."""
+    given, ids = several(given, "the photos"), several(ids, "ids")
     if len(ids) not in (0, len(given)):
         raise InputError(f"{len(given)} photos need as many ids, not {len(ids)}")
     entries, photos = [], []
@@ -64,13 +66,13 @@ def garments(run: Run, given: Sequence[Loose], ids: Sequence[Id] = ()) -> Clothe
 
 
 def wear(run: Run, outfit: Wearable, items: Clothes | None, least: int = MIN_ITEMS) -> Clothes:
-    parts: Any = list(outfit.items()) if isinstance(outfit, Mapping) else outfit
-    if isinstance(parts, str | bytes):
-        raise InputError("an outfit is a list of item ids and photos, not one text")
+    if isinstance(outfit, Clothes):
+        check_size(len(outfit), "outfit", least)
+        return outfit
+    given: Any = outfit.items() if isinstance(outfit, Mapping) else outfit
+    parts = several(given, "an outfit")
     check_size(len(parts), "outfit", least)
-    if isinstance(parts, Clothes):
-        return parts
-    worn = garments(run, list(parts)) if items is None else _mixed(run, list(parts), items)
+    worn = garments(run, parts) if items is None else _mixed(run, parts, items)
     if len(worn.number) < len(worn):
         twice, _ = collections.Counter(entry.id for entry in worn.entries).most_common(1)[0]
         raise InputError(f"{twice} is in the outfit twice")

@@ -17,6 +17,7 @@ from neural_stylist_jax.evaluation.questions import Questions, make_questions
 from neural_stylist_jax.inference.encoders import make_encoder
 from neural_stylist_jax.losses import LOSSES, Objective
 from neural_stylist_jax.runs import objects, plugins, provenance, recipes
+from neural_stylist_jax.runs.arguments import typed
 from neural_stylist_jax.runs.config import Config, Places
 from neural_stylist_jax.runs.manifest import Manifest
 from neural_stylist_jax.runs.run import Run
@@ -54,6 +55,7 @@ def make_plan(
     config: Config, places: Places, begun: Manifest | None = None, custom: Custom = Custom()
 ) -> Plan:
     """`begun` is the manifest of the run to resume or repeat. It decides what is left open."""
+    config = typed(config)
     custom.check(config)
     if begun:
         unset = [name for name in _KEPT_ON_RESUMING if getattr(config, name) is None]
