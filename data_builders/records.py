@@ -3,12 +3,12 @@
 import collections
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS
 
-__all__ = ["BINARY", "GRADES", "Item", "LeftOut", "Outfit", "Question", "Release"]
+__all__ = ["BINARY", "GRADES", "Item", "LeftOut", "Outfit", "Question", "Release", "hashed_split"]
 
 GRADES = ("good", "normal", "bad")
 BINARY = ("compatible", "incompatible")
@@ -45,6 +45,12 @@ class LeftOut(NamedTuple):
     id: str
     reason: str
     detail: str = ""
+
+
+def hashed_split(photos: Iterable[str]) -> str:
+    """Of an outfit that names none, by its photos' digests."""
+    tenth = int(hashlib.sha256(" ".join(sorted(photos)).encode()).hexdigest(), 16) % 10
+    return "train" if tenth < 7 else "validation" if tenth < 9 else "test"
 
 
 @dataclasses.dataclass
@@ -85,11 +91,8 @@ class Release:
     def with_splits(self) -> "Release":
         """Splits 7:2:1 by a hash of the photos, so copies stay together as a catalogue grows."""
         photo = {item.id: item.photo for item in self.items}
-
-        def split(outfit: Outfit) -> str:
-            key = " ".join(sorted(photo[item] for item in outfit.items))
-            tenth = int(hashlib.sha256(key.encode()).hexdigest(), 16) % 10
-            return "train" if tenth < 7 else "validation" if tenth < 9 else "test"
-
-        outfits = [o if o.split else o._replace(split=split(o)) for o in self.outfits]
+        outfits = [
+            o if o.split else o._replace(split=hashed_split(photo[item] for item in o.items))
+            for o in self.outfits
+        ]
         return dataclasses.replace(self, outfits=outfits)

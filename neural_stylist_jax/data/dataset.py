@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
+import hashlib
 import random
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from data_builders.records import BINARY, GRADES, Outfit, Question
+from data_builders.limits import MIN_ITEMS
+from data_builders.records import BINARY, GRADES, Item, LeftOut, Outfit, Question, hashed_split
 from neural_stylist_jax.data.attributes import Cells
 from neural_stylist_jax.data.encoding import Photo
 
@@ -38,9 +40,14 @@ class Dataset:
     def __init__(self, prepared: "Prepared", fold: int = -1, trained: Iterable[int] = ()):
         """Copies of a training outfit, or of one whose key is in `trained`, test nothing."""
         self.stored, self.photo_of = prepared, {item.id: item.photo for item in prepared.items}
+        self._identity = {item.id: (item.photo, item.type, item.group) for item in prepared.items}
+        prepared = self._without_twins(prepared)
         if fold >= 0:
             prepared = _folded(prepared, fold)
-        self._known = {*trained, *self._training_keys(prepared)}
+        earlier = set(trained)
+        self._known = {*earlier, *self._training_keys(prepared)}
+        # A photo that is saved again has another digest, which may move its outfits to any split.
+        self._known_names = earlier if earlier and self._is_split_by_photos() else set()
         outfits = [o for o in prepared.outfits if o.split == "train" or not self._is_copy(o.items)]
         self.copies = len(prepared.outfits) - len(outfits)
         self.prepared = prepared = _with_validation(dataclasses.replace(prepared, outfits=outfits))
@@ -57,15 +64,49 @@ class Dataset:
         """64 bits that are equal for outfits of the same photos."""
         return sum(int(photo[:16], 16) for photo in {self.photo_of[i] for i in outfit}) % 2**64
 
+    def _name_key(self, outfit: Iterable[str]) -> int:
+        """The same for outfits of the same ids and titles."""
+        return sum(self._name_digests[item] for item in outfit) % 2**64
+
+    @functools.cached_property
+    def _name_digests(self) -> dict[str, int]:
+        return {item.id: _name_digest(item) for item in self.stored.items}
+
     def _training_keys(self, prepared: "Prepared") -> list[int]:
         return [self.key(outfit.items) for outfit in prepared.outfits if outfit.split == "train"]
 
     @property
     def training_keys(self) -> np.ndarray:
-        return np.unique(np.array(self._training_keys(self.prepared), np.uint64))
+        """What to give as `trained`: two keys for each outfit, by its photos and by its names."""
+        by_name = [self._name_key(outfit.items) for outfit in self.split("train")]
+        return np.unique(np.array(self._training_keys(self.prepared) + by_name, np.uint64))
 
-    def _is_copy(self, outfit: Iterable[str]) -> bool:
+    def _is_split_by_photos(self) -> bool:
+        return all(
+            outfit.split == hashed_split(self.photo_of[item] for item in outfit.items)
+            for outfit in self.stored.outfits
+        )
+
+    def _is_copy(self, outfit: Sequence[str]) -> bool:
+        if self._known_names and self._name_key(outfit) in self._known_names:
+            return True
         return self.key(outfit) in self._known
+
+    def distinct(self, items: Iterable[str], besides: Iterable[str] = ()) -> tuple[str, ...]:
+        """One id for each item. Two sizes of one top would tell a real outfit from a drawn one."""
+        first: dict[Hashable, str] = {}
+        for item in items:
+            first.setdefault(self._identity[item], item)
+        for item in besides:
+            first.pop(self._identity[item], None)
+        return tuple(first.values())
+
+    def _without_twins(self, prepared: "Prepared") -> "Prepared":
+        outfits = [o._replace(items=self.distinct(o.items)) for o in prepared.outfits]
+        reason = "one item, under several ids"
+        lost = [LeftOut("outfit", o.id, reason) for o in outfits if len(o.items) < MIN_ITEMS]
+        kept = [outfit for outfit in outfits if len(outfit.items) >= MIN_ITEMS]
+        return dataclasses.replace(prepared, outfits=kept, left_out=[*prepared.left_out, *lost])
 
     def asks_a_copy(self, question: Question) -> bool:
         """Whether a question shows a training outfit, or asks to complete one."""
@@ -74,7 +115,7 @@ class Dataset:
 
     def _first_copies(self) -> np.ndarray:
         """A training copy goes first, so that training meets no other split's title."""
-        identities = [(item.photo, item.type, item.group) for item in self.items]
+        identities = [self._identity[item.id] for item in self.items]
         trained = [self.number[item] for outfit in self.split("train") for item in outfit.items]
         first: dict[tuple[str, ...], int] = {}
         for n in (*trained, *range(len(self.items))):
@@ -109,6 +150,10 @@ class Dataset:
         read = self.prepared.read_photo
         chosen = (self.items[n] for n in numbers)
         return [Photo(i.photo, f"item {i.id}", functools.partial(read, i.photo)) for i in chosen]
+
+
+def _name_digest(item: Item) -> int:
+    return int.from_bytes(hashlib.sha256(repr((item.id, item.title)).encode()).digest()[:8])
 
 
 def _move(prepared: "Prepared", seed: int, part: slice, split: str) -> "Prepared":

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from data_builders.errors import InputError
+from data_builders.limits import MIN_ITEMS
 from data_builders.question_files import KINDS
 from data_builders.records import BINARY, GRADES, Question
 from neural_stylist_jax.data import sampling
@@ -122,7 +123,8 @@ def make_questions(
     """The `given` questions alone, or else the split's. A `seed` redraws even fixed ones."""
     fixed = [q for q in dataset.prepared.questions if q.split == split and seed is None]
     offered = fixed if given is None else given
-    fair = [question for question in offered if not dataset.asks_a_copy(question)]
+    asked = (_without_twins(question, dataset) for question in offered)
+    fair = [question for question in asked if not dataset.asks_a_copy(question)]
     if given and not fair:
         raise InputError("every question asks about a copy of a training outfit")
     records = {kind: [q for q in fair if q.kind == kind] for kind in KINDS}
@@ -158,6 +160,13 @@ def make_questions(
         clusters={kind: codes(map(lineage.cluster, found)) for kind, found in records.items()},
         copies=len(offered) - len(fair),
     )
+
+
+def _without_twins(question: Question, dataset: Dataset) -> Question:
+    """With each item once, unless that leaves nothing to ask."""
+    blank = [question.answer] if question.kind == "fitb" else []
+    items = dataset.distinct(question.items, besides=blank)
+    return question._replace(items=items) if len(items) + len(blank) >= MIN_ITEMS else question
 
 
 def _check_has_outfits(dataset: Dataset, split: str) -> None:
