@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import sys
 from argparse import Namespace
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -96,6 +97,14 @@ class Margin:
         return self.margin
 
 
+class Scaled:
+    def __init__(self, settings):
+        self.settings = settings
+
+    def __call__(self, outputs, batch):
+        return self.settings.scale
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -112,6 +121,12 @@ class Margin:
         lambda x: in_script("lambda outputs, batch: batch.step in S", S={x, "a"}),
         lambda x: in_script("lambda o, b: A.loss(b)", A=Namespace(loss=functools.partial(max, x))),
         lambda x: in_script("lambda outputs, batch: W", W=np.full(3, x)),
+        lambda x: in_script("lambda n: F(A)", F=in_script("lambda a: a.lr"), A=Namespace(lr=x)),
+        lambda x: functools.partial(in_script("lambda o, b, a: a.lr"), a=SimpleNamespace(lr=x)),
+        lambda x: in_script("lambda o, b: getattr(A, 'lr')", A=Namespace(lr=x)),
+        lambda x: in_script("lambda n: dict(**vars(A))", A=Namespace(lr=x)),
+        lambda x: in_script("lambda o, b: A.f(b)", A=Namespace(f=in_script(f"lambda b: {x}"))),
+        lambda x: Scaled(Namespace(scale=x)),
     ],
 )
 def test_an_objects_digest_follows_the_values_that_it_holds(make):
@@ -136,3 +151,40 @@ def test_odd_containers_give_one_digest():
         return provenance.of_object(term)
 
     assert digest(["top", "shoes"]) == digest(["shoes", "top"]) != digest(["top"])
+
+
+def test_properties_gradient_rules_and_a_modules_settings_count(tmp_path, monkeypatch):
+    def digest(text):
+        names = {"__name__": "__main__"}
+        exec(text, names)
+        return provenance.of_object(names["Term"]())
+
+    (tmp_path / "own_settings.py").write_text("SCALE = 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    script = """
+import jax, own_settings
+own_settings.SCALE = 11
+clipped = jax.custom_vjp(lambda x: x)
+clipped.defvjp(lambda x: (x, None), lambda _, g: (22 * g,))
+class Term:
+    @property
+    def margin(self): return self.unset + 33
+    def __call__(self, outputs, batch): return clipped(own_settings.SCALE * self.margin)
+"""
+    assert digest(script) == digest(script)
+    for number in ("11", "22", "33"):
+        assert digest(script.replace(number, "44")) != digest(script)
+
+
+def test_a_holder_whose_attributes_never_end_has_a_digest():
+    class Endless:
+        T = property(lambda self: Endless())
+
+    first, second = (in_script("lambda o, b: A.T", A=Endless()) for _ in range(2))
+    assert provenance.of_object(first) == provenance.of_object(second)
+
+
+def test_a_plugin_is_the_same_code_as_a_path_and_as_a_module(run):
+    manifest = Run.open(run).manifest
+    path, module = (dataclasses.replace(manifest, code={x: "1"}) for x in ("plugin:mine", "mine"))
+    assert not path.differences(module)

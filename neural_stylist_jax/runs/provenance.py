@@ -6,12 +6,12 @@ import dis
 import enum
 import functools
 import inspect
-import itertools
 import sys
 import sysconfig
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import jax
@@ -25,6 +25,7 @@ from neural_stylist_jax.runs.user_modules import add_module, is_ours, is_users
 __all__ = ["of_object", "user_code", "versions"]
 
 _PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, np.dtype)
+_HOPS = 4  # Attributes of attributes. A data frame's `T` would lead on for ever.
 
 
 def versions() -> dict[str, str]:
@@ -42,7 +43,7 @@ def user_code(used: Iterable[Any]) -> dict[str, str]:
         home = _home(thing)
         if isinstance(thing, functools.partial) or _in_script(thing):
             function = thing.func if isinstance(thing, functools.partial) else thing
-            found[_name(function)] = _Walk(found).digest(thing)
+            found[_name(function)] = _digest(thing, found)
         elif home and home.__spec__ and not is_ours(home.__spec__):
             add_module(home.__spec__, found)
     return dict(sorted(found.items()))
@@ -51,21 +52,33 @@ def user_code(used: Iterable[Any]) -> dict[str, str]:
 def of_object(thing: Any) -> str:
     """A digest of an optimiser, a term or a metric, with the user's modules that it reaches."""
     modules: dict[str, str] = {}
-    own = _Walk(modules).digest(thing)
+    own = _digest(thing, modules)
     return digest(repr([own, *sorted(modules.items())]).encode())
 
 
+def _digest(thing: Any, modules: dict[str, str]) -> str:
+    """One function may read a holder that another names, so it walks until it finds no new name."""
+    names = set[str]()
+    while True:
+        known = sorted(names)
+        result = _Walk(modules, known, names).digest(thing)
+        if len(names) == len(known):
+            return result
+
+
+@dataclasses.dataclass
 class _Walk:
-    """Over all that an object was made from. The user's modules on the way go into `modules`."""
+    """Over all that an object was made from."""
 
-    def __init__(self, modules: dict[str, str], seen: dict[int, Any] | None = None):
-        self.modules = modules
-        self.seen = dict(seen or {})  # It holds each object, so that no id is used twice.
+    modules: dict[str, str]  # It gains the user's modules on the way.
+    asked: list[str]  # The attributes to look for, as `margin` in `FLAGS.margin`.
+    names: set[str]  # It gains the attributes that the user's code on the way reads.
+    seen: dict[int, Any] = dataclasses.field(default_factory=dict)  # So no id is used twice.
 
-    def digest(self, thing: Any) -> str:
-        return digest("\n".join(self._lines(thing)).encode())
+    def digest(self, thing: Any, hops: int = 0) -> str:
+        return digest("\n".join(self._lines(thing, hops)).encode())
 
-    def _lines(self, thing: Any) -> Iterator[str]:
+    def _lines(self, thing: Any, hops: int) -> Iterator[str]:
         if thing is None or isinstance(thing, _PLAIN):
             yield repr(thing)
         elif isinstance(thing, enum.Enum):
@@ -75,19 +88,33 @@ class _Walk:
         elif id(thing) not in self.seen:
             self.seen[id(thing)] = thing
             yield _name(thing)
-            home = _home(thing)
-            if home and not _in_script(thing) and home.__spec__ and is_users(home.__spec__):
-                add_module(home.__spec__, self.modules)
+            self._meet(thing)
             if isinstance(thing, set | frozenset | dict | FrozenDict):
-                yield from self._in_any_order(thing)
+                yield from self._in_any_order(thing, hops)
             else:
                 for part in _parts(thing):
-                    yield from self._lines(part)
+                    yield from self._lines(part, hops)
+            if hops < _HOPS:
+                for setting in _attributes(thing, self.asked):
+                    yield from self._lines(setting, hops + 1)
 
-    def _in_any_order(self, container: Any) -> list[str]:
+    def _meet(self, thing: Any) -> None:
+        home = _home(thing)
+        if home and not _in_script(thing) and home.__spec__ and is_users(home.__spec__):
+            add_module(home.__spec__, self.modules)
+        if isinstance(thing, CodeType):
+            self.names.update(_loaded(thing, "LOAD_ATTR"))
+            self.names.update(x for x in thing.co_consts if isinstance(x, str))  # For `getattr`.
+            if "vars" in thing.co_names:
+                self.names.add("__dict__")
+
+    def _in_any_order(self, container: Any, hops: int) -> list[str]:
         """A set's order differs by process, and so does that of a dictionary made from one."""
         members = container if isinstance(container, set | frozenset) else container.items()
-        return sorted(_Walk(self.modules, self.seen).digest(member) for member in members)
+        return sorted(
+            dataclasses.replace(self, seen=dict(self.seen)).digest(member, hops)
+            for member in members
+        )
 
 
 def _is_numeric_array(thing: Any) -> bool:
@@ -135,7 +162,15 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, ModuleType):
         return []
     if isinstance(thing, type):
-        return _of_class(thing) if _in_script(thing) else []
+        return _of_class(thing) if _is_users_own(thing) else []
+    if isinstance(thing, property):
+        return [thing.fget]
+    if isinstance(thing, functools.cached_property):
+        return [thing.func]
+    if isinstance(thing, classmethod):
+        return [thing.__func__]
+    if isinstance(thing, jax.custom_vjp | jax.custom_jvp):
+        return [getattr(thing, rule, None) for rule in ("fun", "fwd", "bwd", "jvp")]
     if inspect.ismethod(thing):
         return [thing.__func__, thing.__self__]
     if callable(thing) and inspect.isfunction(function := inspect.unwrap(thing)):
@@ -162,20 +197,20 @@ def _of_function(function: Any) -> list[Any]:
         return values
     code = function.__code__
     values += [function.__globals__.get(name) for name in _loaded(code, "LOAD_GLOBAL")]
-    names = _loaded(code, "LOAD_ATTR")
-    settings = _attributes(values, names)
-    return [code, *values, *settings, *_attributes(settings, names)]
+    return [code, *values]
 
 
-def _attributes(holders: list[Any], names: list[str]) -> list[Any]:
+def _attributes(holder: Any, names: list[str]) -> list[Any]:
     """As `FLAGS.margin` or `args.loss.margin`. A holder's other settings may change freely."""
-    opaque = [x for x in holders if not isinstance(x, ModuleType | np.ndarray | jax.Array)]
+    is_library = isinstance(holder, ModuleType) and not _is_users_own(holder)
+    if is_library or isinstance(holder, np.ndarray | CodeType | FunctionType):
+        return []
     found = []
-    for holder, name in itertools.product(opaque, names):
-        with contextlib.suppress(Exception):  # A property may raise anything.
-            found.append(getattr(holder, name))
-    # `inspect` counts a partial among the routines, but it holds settings.
-    return [x for x in found if isinstance(x, functools.partial) or not inspect.isroutine(x)]
+    for name in names:
+        if name[:2] != "__" or isinstance(holder, Namespace | SimpleNamespace):
+            with contextlib.suppress(Exception):  # A property may raise anything.
+                found.append(getattr(holder, name))
+    return [x for x in found if not (inspect.ismethod(x) or inspect.isbuiltin(x))]
 
 
 def _loaded(code: CodeType, operation: str) -> list[str]:
