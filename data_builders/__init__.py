@@ -25,7 +25,7 @@ BUILDERS: dict[str, Any] = {
 
 def builder_class(name: str) -> type["OutfitBuilder"]:
     if name not in BUILDERS:
-        raise unknown("data set", name, BUILDERS)
+        raise InputError(f"{unknown('data set', name, BUILDERS)} One of your own needs --plugin.")
     entry = BUILDERS[name]
     return pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
 

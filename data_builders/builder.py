@@ -13,6 +13,7 @@ import tensorflow_datasets as tfds
 from filelock import FileLock
 
 from data_builders import images, inspecting, shards, splitting
+from data_builders.checking import checked
 from data_builders.errors import InputError, unknown
 from data_builders.limits import MAX_TYPES
 from data_builders.messages import listing, note
@@ -109,6 +110,9 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
         if not self._awaits_source:
             self._read_source(earlier)
             folder /= self.fingerprint
+        elif self.options.given:  # Other options make other data of one source.
+            text = json.dumps(vars(self.options), default=str)
+            folder /= f"options-{images.digest(text.encode())[:12]}"
         chosen = {"config": self.variant or None, "version": version, "file_format": stored_as}
         super().__init__(data_dir=folder, **chosen)
         # From these, TFDS makes a builder again when it is unpickled.
@@ -145,7 +149,7 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
     def _read_source(self, earlier: str) -> None:
         if self.LAYOUT and not self.source.is_dir():
             raise self.wrong_source("that folder")
-        whole, missing, self._sizes = inspecting.identify(self.read())
+        whole, missing, self._sizes = inspecting.identify(checked(self.read(), self.name))
         if len({item.type for item in whole.items}) > MAX_TYPES:
             raise InputError(f"{self.source}: over the limit of {MAX_TYPES} types")
         if missing and self.strict:  # The corrupt ones too, so that one round mends them all.
@@ -231,6 +235,8 @@ class OutfitBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registrati
 
     def as_outfits(self, split: str) -> OutfitSource:
         """A data source of a split's outfits, each with its items and their photos."""
+        if self.info.file_format != _ARRAY_RECORD:
+            raise InputError("as_outfits needs the array_record format")
         return OutfitSource(self._prepared_folder(), split)
 
     def _prepared_folder(self) -> Path:

@@ -10,13 +10,14 @@ from data_builders.item_table import Listed, read_items
 from data_builders.messages import note
 from data_builders.outfit_table import check_groups, read_outfits
 from data_builders.photo_files import locate
-from data_builders.question_files import read_questions
+from data_builders.question_files import note_unread, read_questions
 from data_builders.records import Release
 from data_builders.tables import column_name
 
 __all__ = ["CatalogBuilder"]
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx")
+_ASKED = ("validation", "test")  # The splits that may have fixed questions.
 # What the name of a table may hold that is meant for each of ours.
 _MEANT_FOR = {"items": "item|product|catalog|export", "outfits": "outfit|look"}
 
@@ -68,9 +69,10 @@ class CatalogBuilder(OutfitBuilder):
             check_groups(outfit_table, outfits, items)
         else:
             self.options.check_mapped(header, ())
+        note_unread(self.source / "questions", _ASKED)
         questions = [
             question
-            for split in ("validation", "test")
+            for split in _ASKED
             for question in read_questions(self.source / "questions" / split, split, items)
         ]
         paths, causes = locate(listed, self.options, self.root / "downloads" / "catalog")

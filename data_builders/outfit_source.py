@@ -1,6 +1,7 @@
 """Prepared outfits with their photos, for a loader such as Grain's or PyTorch's."""
 
 import functools
+import operator
 from pathlib import Path
 from typing import Any, SupportsIndex, TypedDict
 
@@ -47,7 +48,7 @@ class OutfitSource:
         return len(self._outfits)
 
     def __getitem__(self, index: SupportsIndex) -> PicturedOutfit:
-        outfit = self._outfits[index]
+        outfit = self._outfits[operator.index(index)]
         items = [self._pictured(self._items[item]) for item in outfit.items]
         return {"id": outfit.id, "label": outfit.label, "items": items}
 

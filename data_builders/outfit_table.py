@@ -11,7 +11,7 @@ from data_builders.options import OUTFIT_COLUMNS, Options
 from data_builders.records import BINARY, GRADES, Item, Outfit
 from data_builders.tables import NoHeader, Row, column_name, read_table
 
-__all__ = ["LABELS", "REVIEW", "check_groups", "read_outfits"]
+__all__ = ["LABELS", "REVIEW", "check_groups", "check_labels", "read_outfits", "split_name"]
 
 LABELS = {name: name for name in GRADES + BINARY}
 LABELS |= dict.fromkeys(("1", "1.0", "true", "yes", "y"), BINARY[0])
@@ -67,10 +67,19 @@ def read_outfits(
         if 0 < len(blank) < len(outfits):
             where = by_outfit[blank[0]][0].where
             raise InputError(f"{where}: outfit {blank[0]!r} has no {column}; others do")
+    check_labels(path, outfits)
+    return outfits
+
+
+def check_labels(where: Path | str, outfits: list[Outfit]) -> None:
     labels = {outfit.label for outfit in outfits}
     if labels & set(GRADES) and labels & set(BINARY):
-        raise InputError(f"{path}: labels mix {', '.join(GRADES)} with {', '.join(BINARY)}")
-    return outfits
+        raise InputError(f"{where}: labels mix {', '.join(GRADES)} with {', '.join(BINARY)}")
+
+
+def split_name(name: str) -> str:
+    """Ours for `val`, `Test` and the like. Any other stays as it is."""
+    return _SPLITS.get(str(name).casefold(), name)
 
 
 def _rows(path: Path, options: Options, optional: list[str]) -> list[Row]:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from data_builders.errors import InputError, unknown
 from data_builders.limits import check_size
+from data_builders.messages import note, some
 from data_builders.outfit_table import LABELS
 from data_builders.records import Question
 from data_builders.tables import clean, read_text
 
-__all__ = ["KINDS", "read_questions"]
+__all__ = ["KINDS", "note_unread", "read_questions"]
 
 KINDS = ("compatibility", "fitb", "diagnosis")
 
@@ -27,6 +28,15 @@ def read_questions(folder: Path, split: str, known: Collection[str]) -> list[Que
             if line.strip():
                 questions.append(_question(line, kind, key, split, known, f"{path}, line {number}"))
     return questions
+
+
+def note_unread(folder: Path, parts: Collection[str]) -> None:
+    """Names the files that look like questions, but are not those of these subfolders."""
+    read = {Path(part, f"{kind}.jsonl") for part in parts for kind in KINDS}
+    found = (path.relative_to(folder) for path in folder.rglob("[!.]*.json*", case_sensitive=False))
+    if unread := sorted(str(path) for path in found if path not in read):
+        expected = ", ".join(sorted(map(str, read)))
+        note(folder, f"these files are not used: {some(unread)}. Questions go in {expected}")
 
 
 def _question(

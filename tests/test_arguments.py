@@ -50,6 +50,7 @@ def test_they_name_the_same_training(unbroken, places):
         ({"finetune": "false"}, "finetune takes True or False, not 'false'"),
         ({"standardize": 2}, "standardize takes True or False"),
         ({"epochs": 1.5}, "epochs takes a whole number, not 1.5"),
+        ({"fold": 10}, "--fold is from 0 to 9"),
         ({"epochs": np.nan}, "epochs takes a whole number"),
         ({"learning_rate": "1e-3"}, "learning_rate takes a number"),
         ({"learning_rate": [1e-3]}, "learning_rate takes a number"),

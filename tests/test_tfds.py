@@ -61,6 +61,13 @@ def test_manual_dir_is_the_source_and_is_needed_only_once(source, data_dir):
     assert titles() == b"Chinos"
 
 
+def test_other_options_do_not_find_the_data_of_a_manual_dir(source):
+    manual = tfds.download.DownloadConfig(manual_dir=source)
+    tfds.builder("catalog").download_and_prepare(download_config=manual)
+    with pytest.raises(InputError, match="downloads/manual is not a catalog source"):
+        tfds.builder("catalog", disjoint=True).download_and_prepare()
+
+
 def test_outfits_come_with_their_photos(source):
     builder = small_catalog.builder(source)
     with pytest.raises(InputError, match="not prepared yet"):
@@ -72,6 +79,8 @@ def test_outfits_come_with_their_photos(source):
     assert found == [("007", "top", [255, 0, 0]), ("ß", "shoes", [0, 0, 0])]
     with pytest.raises(InputError, match="unknown split 'validation'"):
         builder.as_outfits("validation")
+    with pytest.raises(InputError, match="needs the array_record format"):
+        small_catalog.builder(source, file_format="parquet").as_outfits("test")
 
 
 def test_grains_workers_read_a_builder_whose_source_is_gone(shop, tmp_path):

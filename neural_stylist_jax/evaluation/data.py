@@ -101,7 +101,7 @@ def encode_items(
         if name not in present:
             raise unknown("type", name, present, "--type_map")
     types = np.zeros(len(dataset.items), np.int32)
-    names = [dataset.items[n].type for n in needed]
+    names = [type_name(dataset.items[n].type) for n in needed]
     try:
         types[needed] = run.manifest.type_numbers([renamed.get(name, name) for name in names])
     except InputError as error:

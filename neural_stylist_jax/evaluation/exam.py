@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_builders.errors import InputError, unknown
+from data_builders.outfit_table import split_name
 from data_builders.paths import local_path
 from data_builders.question_files import KINDS, read_questions
 from neural_stylist_jax.data import restaging
@@ -64,15 +65,15 @@ class Exam:
         data = open_data(run, self.places, self.dataset, self.source, trained, **reading)
         if data.labelled and self.negatives != "all":
             raise InputError("--negatives is for data without labels: this is judged by its own")
-        given = None
+        given, split = None, split_name(self.split)
         if self.questions:
-            given = read_questions(local_path(self.questions), self.split, data.number)
+            given = read_questions(local_path(self.questions), split, data.number)
             if not given:
                 files = ", ".join(f"{kind}.jsonl" for kind in KINDS)
                 raise InputError(f"{self.questions} holds none of {files}")
         # Fixed questions have negatives of their own, so asking for another kind redraws them.
         seed = self.question_seed if self.negatives == "all" else self.question_seed or 0
-        asked = make_questions(data, self.split, given=given, seed=seed, negatives=self.negatives)
+        asked = make_questions(data, split, given=given, seed=seed, negatives=self.negatives)
         return Sheet(data, asked)
 
     def answers(self, run: Run, sheet: Sheet, seen: np.ndarray | None = None) -> dict[str, Answers]:
@@ -108,6 +109,8 @@ class Exam:
             raise InputError(
                 f"--retrieval needs a pair space or a retrieval stage: {model} has neither"
             )
+        if (self.question_seed or 0) < 0:
+            raise InputError("--question_seed must be at least 0")
         if self.questions and (self.question_seed is not None or self.negatives != "all"):
             raise InputError("--questions are fixed: leave out --question_seed and --negatives")
 

@@ -100,6 +100,8 @@ def _term(key: Any) -> Any:
 
 def register_loss[T](name: str) -> Callable[[T], T]:
     """Names a `Term`, or the class of one, for flags and objectives."""
+    if not isinstance(name, str):
+        raise InputError('register_loss needs a name, as in @register_loss("mine")')
 
     def register(term: T) -> T:
         LOSSES[name] = term

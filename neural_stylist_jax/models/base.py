@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from data_builders.errors import InputError
 from neural_stylist_jax.layers.basic import dropout
 from neural_stylist_jax.layers.norms import masked_mean
 from neural_stylist_jax.layers.pairs import pair_mean, sides
@@ -66,7 +67,7 @@ class OutfitModel(nn.Module):
 
     spec: Spec
 
-    # Training settings that differ from `Config`'s own defaults.
+    # Its own defaults for some training settings: see `runs.recipes`.
     recipe: ClassVar[Mapping[str, Any]] = {}
     # The options that may differ from those of the run in `--init_from`.
     changeable: ClassVar[tuple[str, ...]] = ()
@@ -175,6 +176,9 @@ MODELS: dict[str, type[OutfitModel]] = {}
 
 
 def register_model[M: type[OutfitModel]](name: str) -> Callable[[M], M]:
+    if not isinstance(name, str):
+        raise InputError('register_model needs a name, as in @register_model("mine")')
+
     def register(model: M) -> M:
         MODELS[name] = model
         return model

@@ -1,6 +1,7 @@
 """A model behind its input layer: the part of a run that turns features into verdicts."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -75,10 +76,16 @@ class Network(nn.Module):
         levels = jnp.split(features, ends[:-1], -1)
         palettes = inputs.palettes.reshape(len(features), -1)
         items = Items(levels, palettes, inputs.types, attributes, inputs.present, inputs.words)
-        return self.model.embed(items, train)
+        embeddings = self.model.embed(items, train)
+        if not isinstance(embeddings, Mapping):
+            raise InputError('a model\'s embed must return a dict, as in {"item": vectors}')
+        return embeddings
 
     def judge(self, worn: Embeddings, types: Array, mask: Array, train: bool = False) -> Verdict:
-        return self.model.judge(worn, types, mask, train)
+        verdict = self.model.judge(worn, types, mask, train)
+        if not isinstance(verdict, Verdict) or jnp.shape(verdict.logits)[:-1] != (len(mask),):
+            raise InputError("a model's judge must return a Verdict with logits [outfits, scores]")
+        return verdict
 
     def affinity(self, *arguments: Any) -> Array:
         return self.model.affinity(*arguments)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from data_builders.errors import InputError, malformed, unknown
+from data_builders.item_table import type_name
 from data_builders.tables import read_json
 from neural_stylist_jax.data.attributes import Attribute
 from neural_stylist_jax.data.photos import Preprocessing
@@ -36,6 +37,9 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         config["backbone_rate"] = 1.0 if config["weights"] == "none" else 0.01
     return stored | {
         "config": config,
+        # A builder of the user's could give types in capitals, which no photo could then be given.
+        "types": list(map(type_name, stored["types"])),
+        "shapes": [list(map(type_name, shape)) for shape in stored["shapes"]],
         "preprocessing": stored["preprocessing"] | {"framing": "squash"},
     }
 
@@ -57,6 +61,7 @@ class Manifest:
     attributes: Sequence[Attribute] = ()
     weights_file: str = ""  # The digest of the hub's file, by which to know a copy of it.
     code: dict[str, str] | None = None  # The `provenance.user_code`.
+    own_model: bool | None = None  # Whether that code defines the model.
     versions: dict[str, str] | None = None
     ended_early_at: int | None = None  # The step at which a callback ended the training.
     shape_counts: Sequence[int] = ()  # How many training outfits have each of `shapes`.
@@ -106,7 +111,10 @@ class Manifest:
         pairs["init_from"] = self.parent, other.parent
         found = [f"{name} was {a!r}, now {b!r}" for name, (a, b) in pairs.items() if a != b]
         if self.code is not None and other.code is not None:
-            edited = sorted({name for name, _ in self.code.items() ^ other.code.items()})
+            # By digest, since one file has other names as a module and as a path.
+            unshared = set(self.code.values()) ^ set(other.code.values())
+            both = *self.code.items(), *other.code.items()
+            edited = sorted({name for name, digest in both if digest in unshared})
             found += [f"the code of {name} is not the same" for name in edited]
             pythons = {(manifest.versions or {}).get("python") for manifest in (self, other)}
             if edited and len(pythons) > 1:

@@ -1,6 +1,7 @@
 """The one place where a configuration's names become objects."""
 
 import dataclasses
+import types
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -56,12 +57,21 @@ def make_sampler(name: str) -> Sampler:
 
 
 def _parse(name: str, text: str, kind: Any) -> Any:
-    literals = {choice: choice for choice in typing.get_args(kind)}
-    choices = {"true": True, "false": False} if kind is bool else literals
-    if choices:
+    """A flag's text as a field of that type. A tuple's members are separated by commas."""
+    origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if origin is types.UnionType:
+        if text.lower() == "none" and types.NoneType in arguments:
+            return None
+        return _parse(name, text, next(x for x in arguments if x is not types.NoneType))
+    if origin in (tuple, Sequence) and arguments:
+        return tuple(_parse(name, part.strip(), arguments[0]) for part in text.split(",") if part)
+    if kind is bool or origin is typing.Literal:
+        choices = {str(choice).lower(): choice for choice in arguments or (True, False)}
         if text.lower() not in choices:
             raise unknown(name, text, choices)
         return choices[text.lower()]
+    if not isinstance(kind, type) or kind in (tuple, list, dict, Any):
+        raise InputError(f"to be an option, {name} needs a type such as int or tuple[int, ...]")
     try:
         return kind(text)
     except ValueError:

@@ -25,7 +25,18 @@ _DEFAULTS: dict[str, Any] = {
     "learning_rate": 2e-3,
     "weight_decay": 0.1,
 }
+_IN_RECIPES = (*_DEFAULTS, "negatives", "satl")  # Of these alone, a Config tells unset from set.
 _MIN_STEPS = 16  # An epoch, where the batch size is ours to choose.
+
+
+def _recipe(model: str) -> dict[str, Any]:
+    own = dict(objects.model_class(model).recipe)
+    if others := [name for name in own if name not in _IN_RECIPES]:
+        raise InputError(
+            f"the recipe of {model} cannot set {others[0]}, only {', '.join(_IN_RECIPES)}."
+            " Other settings go in a flagfile or the Config."
+        )
+    return _DEFAULTS | own
 
 
 def _check(config: Config) -> None:
@@ -46,6 +57,8 @@ def _check(config: Config) -> None:
         raise InputError("--decay needs --schedule=exponential or steps")
     if not 0 < config.outfit_share <= 1:
         raise InputError("--outfit_share is above 0 and at most 1, such as 0.05")
+    if config.fold > 9:
+        raise InputError("--fold is from 0 to 9")
     if config.ema >= 1:
         raise InputError("--ema is a decay under 1, such as 0.99")
 
@@ -72,7 +85,7 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
     """For so many training outfits."""
     features = tuple(dict.fromkeys(map(column_name, listed(config.features))))
     config = dataclasses.replace(config, features=features, select=listed(config.select))
-    recipe = _DEFAULTS | dict(objects.model_class(config.model).recipe)
+    recipe = _recipe(config.model)
     finetune = recipe["finetune"] if config.finetune is None else config.finetune
     config = dataclasses.replace(config, finetune=finetune)
     _check(config)
@@ -86,7 +99,9 @@ def resolve(config: Config, outfits: int = 10**9) -> Config:
     model = objects.make_model(config, Spec(1, 2, backbone.widths, 0, False, finetuned=finetune))
     weights = config.weights or backbone.weights or "none"
     scratch = weights == "none"
-    largest = 32 if config.finetune and not scratch else recipe["batch_size"]
+    largest = recipe["batch_size"]
+    if config.finetune and not scratch:
+        largest = min(largest, 32)
     defaults: dict[str, Any] = {"satl": objects.has_satl(model.objective())} | recipe
     defaults |= {
         "weights": weights,

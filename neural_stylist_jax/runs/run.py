@@ -36,6 +36,22 @@ def photo_keys(digests: Iterable[str]) -> np.ndarray:
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
+def _check_model_code(folder: Path, manifest: Manifest) -> None:
+    """A plugin may take a built-in model's name, and its weights then fit either code."""
+    name = manifest.config.model
+    code = provenance.user_code([objects.model_class(name)])
+    if manifest.own_model and not code:
+        raise InputError(f"{folder} was trained with a {name} of your own: name it with --plugin")
+    if code and manifest.own_model is False:
+        raise InputError(
+            f"{folder} was trained with the built-in {name}, which {min(code)} replaces."
+            " Leave that out, or register your model under another name."
+        )
+    for module, digest in code.items():
+        if manifest.code is not None and digest not in manifest.code.values():
+            note(folder, f"the code of {module} has changed since this run was trained")
+
+
 @dataclasses.dataclass(frozen=True)
 class Run:
     """A finished run. Opening one imports no code and unpickles nothing."""
@@ -48,7 +64,7 @@ class Run:
     backbone: Any  # Its variables, or None where the manifest names them on the hub.
     # Format 1 has none of these four.
     recognizer: Recognizer | None
-    seen_outfits: np.ndarray  # The `Dataset.key` of each training outfit.
+    seen_outfits: np.ndarray  # The `Dataset.training_keys`.
     evidence: dict[str, Any]  # For each validation figure, its `Metric.details`; for AUC, `lead`.
     alternatives: Alternatives | None
     local_weights: str = ""  # Where this machine has the weights that the manifest names.
@@ -62,11 +78,8 @@ class Run:
             raise InputError(
                 f"{folder} has not finished training. The same `train` command resumes it."
             )
+        _check_model_code(folder, manifest)
         network, stored = manifest.judging_network, storage.read_tree(folder / "model")
-        recorded = manifest.code or {}
-        for name, digest in provenance.user_code([type(network.model)]).items():
-            if recorded.get(name, digest) != digest:
-                note(folder, f"the code of {name} has changed since this run was trained")
         scorer = Scorer(network, stored["variables"], stored["calibration"])
         figures = {name: float(value) for name, value in stored["validation"].items()}
         run = cls(

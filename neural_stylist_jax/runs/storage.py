@@ -106,10 +106,15 @@ def _unreadable(folder: Path, error: Exception) -> OSError:
 
 
 def write_text(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
+    """Through any link. A pipe or a device is written to, and a file is replaced at once."""
+    if path.exists() and not path.is_file():
+        path.write_text(text, "utf-8")
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.partial")
     try:
         partial.write_text(text, "utf-8")
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         partial.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None

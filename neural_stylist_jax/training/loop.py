@@ -18,12 +18,18 @@ from neural_stylist_jax.data.batches import Batcher
 from neural_stylist_jax.training import hosts
 from neural_stylist_jax.training.callbacks import VALIDATION, Callback, Report
 from neural_stylist_jax.training.checkpoints import Checkpoint, Checkpoints
+from neural_stylist_jax.training.custom import is_number
 from neural_stylist_jax.training.parallel import Form
 from neural_stylist_jax.training.stepping import stretches
 
 __all__ = ["Interrupted", "Loop"]
 
 _VALIDATIONS = 6  # At most, evenly spread, the last at the end.
+_DIVERGED = "Try a lower --learning_rate, or --clip=1, in a new --workdir."
+_NO_GRADIENT = (
+    "Every term is finite, so look for a norm, a root or a logarithm of zero, also in masked rows."
+    " `layers.norms.norm` is safe there."
+)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -87,7 +93,7 @@ class Loop:
 def _asks_to_stop(callbacks: Sequence[Callback], report: Report) -> bool:
     """Only a true boolean does, so that a callback may end in `file.write`."""
     replies = [callback(report) for callback in callbacks]
-    return any(isinstance(reply, bool | np.bool_) and reply for reply in replies)
+    return any(is_number(reply) and np.asarray(reply).item() is True for reply in replies)
 
 
 @contextlib.contextmanager
@@ -110,6 +116,6 @@ def _finite_means(history: list[dict[str, Any]], step: int) -> dict[str, float]:
         if broken := [name for name, value in scalars.items() if not np.isfinite(value)]:
             raise FloatingPointError(
                 f"training stopped: {', '.join(broken)} not finite at step {n}. Earlier checkpoints"
-                " are untouched. Try a lower --learning_rate, or --clip=1, in a new --workdir."
+                f" are untouched. {_NO_GRADIENT if broken == ['gradient_norm'] else _DIVERGED}"
             )
     return {name: float(np.mean([scalars[name] for scalars in history])) for name in history[0]}

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import optax
 
+from data_builders.errors import InputError
 from neural_stylist_jax.runs import objects
 from neural_stylist_jax.runs.config import Config
 from neural_stylist_jax.training.custom import Optimizer
@@ -19,7 +20,10 @@ def optimizer_for(
     if given is None:
         optimizer = objects.make_optimizer(config, objects.make_schedule(config, epoch_ends))
     else:
-        optimizer = _without_typed_keys(given(epoch_ends[-1]) if callable(given) else given)
+        made = given(epoch_ends[-1]) if callable(given) else given
+        if not hasattr(made, "update"):
+            raise InputError("optimizer takes an optax transformation, as in optax.sgd(1e-2)")
+        optimizer = _without_typed_keys(made)
     return objects.with_groups_and_average(config, optimizer)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import jax
 
 from data_builders.errors import InputError, unknown
-from data_builders.messages import note
+from data_builders.messages import note, some
 from data_builders.paths import local_path
 from neural_stylist_jax.core import Weights, make_loss, make_state, make_step
 from neural_stylist_jax.data import loading
@@ -100,7 +100,7 @@ def _carry_out(
     for what, count in loading.left_out(plan.dataset, plan.questions.copies).items():
         print(f"Left out: {count:,} {what}", file=sys.stderr)
     if is_finished(folder, plan.manifest):
-        return _reported(folder, Run.open(folder))
+        return _reported(folder, _finished(folder, custom))
 
     # Before the slow work, since it may need the hub.
     phrases = find_phrases(plan.config, plan.backbone_weights, plan.parent, plan.places)
@@ -154,6 +154,16 @@ def _fit(
         progress_bar(loop.batches.epochs, loop.batches.epochs_done(done)) as bar,
     ):
         return loop.run(start, [log, bar, *callbacks])
+
+
+def _finished(folder: Path, custom: Custom) -> Run:
+    """With a note where its figures are not those that this call would give."""
+    run = Run.open(folder)
+    if step := run.manifest.ended_early_at:
+        note(folder, f"a callback ended this run at step {step:,}. To train on, use a new folder.")
+    if absent := [name for name in custom.metrics if name not in run.validation]:
+        note(folder, f"this run was finished without the metric {some(absent)}")
+    return run
 
 
 def _reported(folder: Path, run: Run) -> dict[str, float]:

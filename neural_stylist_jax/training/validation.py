@@ -13,7 +13,7 @@ from neural_stylist_jax.inference import calibration
 from neural_stylist_jax.inference.scoring import Embedded, Scorer
 from neural_stylist_jax.models import Network
 from neural_stylist_jax.training import hosts
-from neural_stylist_jax.training.custom import CustomMetric, Validated
+from neural_stylist_jax.training.custom import CustomMetric, Validated, is_number
 from neural_stylist_jax.training.data import TrainingData
 from neural_stylist_jax.training.planning import Plan
 
@@ -82,7 +82,7 @@ def custom_figures(
     validated = Validated(scores, _labels(plan), plan.questions, items, scorer)
     figures = {name: metric(validated) for name, metric in metrics.items()}
     for name, figure in figures.items():
-        if figure is None or np.ndim(figure) or not np.isfinite(figure):
+        if not (is_number(figure) and np.isfinite(figure)):
             raise InputError(f"the metric {name} must return one finite number, not {figure!r:.60}")
     return {name: float(figure) for name, figure in figures.items()}
 
