@@ -8,7 +8,7 @@ from pathlib import Path
 
 from data_builders.errors import InputError
 
-__all__ = ["as_stored", "local_path", "read_through", "refuse_address"]
+__all__ = ["as_stored", "local_path", "output_path", "read_through", "refuse_address"]
 
 _ADDRESS = re.compile(r"([a-z][a-z0-9+]+):/", re.IGNORECASE)  # One letter would be a drive.
 
@@ -34,6 +34,14 @@ def local_path(given: Path | str) -> Path:
     """Every path that a user gives goes through here."""
     refuse_address(given)
     return as_stored(Path(os.path.expanduser(given)))
+
+
+def output_path(given: Path | str, what: str, mark: bytes) -> Path:
+    """Refuses a file that is there, unless the pattern `mark` shows it to be an earlier output."""
+    path = local_path(given)
+    if path.is_file() and (content := path.read_bytes()) and not re.search(mark, content):
+        raise InputError(f"{path} holds something else than {what}: name another, or delete it")
+    return path
 
 
 def read_through(path: Path) -> None:

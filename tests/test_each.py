@@ -113,3 +113,13 @@ def test_sheets_among_the_photos_are_no_photos(cli, run, items, tmp_path):
     asked = "complete", f"--workdir={run}", f"--items={tmp_path}", "--each"
     cli(*asked, f"--out={tmp_path / 'outfits.csv'}")
     assert len(cli.json(*asked)) == 4
+
+
+def test_a_remark_above_the_header_is_not_lost(items, tmp_path):
+    header = ["outfit_id", "approved", "score", "sheet", "item_1"]
+    rows = [[], header, ["top-0", "", "", "", "top-0"]]
+    write_csv(path := tmp_path / "looks.csv", rows)
+    assert list(Lookbook(path, items).rows) == ["top-0"]
+    write_csv(path, [["Skip rows 5 to 9"], *rows])
+    with pytest.raises(InputError, match="text above the header would be lost"):
+        Lookbook(path, items)

@@ -1,9 +1,7 @@
 import dataclasses
 import json
-import os
 import random
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import jax.numpy as jnp
 import numpy as np
@@ -229,17 +227,6 @@ def test_a_disjoint_split_shares_no_item(cli, shop, sketches, tmp_path):
     assert kept > 300 and apart["left_out"] == {"outfits (has items of two splits)": 400 - kept}
     shares = [apart["outfits"][split] / kept for split in ("train", "validation", "test")]
     assert shares == approx([0.7, 0.2, 0.1], abs=0.03)
-
-
-def test_predictions_go_through_a_link_and_into_a_pipe(run, places, tmp_path):
-    (link := tmp_path / "link").symlink_to(target := tmp_path / "target")
-    os.mkfifo(pipe := tmp_path / "pipe")
-    evaluate(run, predictions=link, split="val", places=places)
-    with ThreadPoolExecutor() as pool:
-        piped = pool.submit(pipe.read_text)
-        evaluate(run, predictions=pipe, split="validation", places=places)
-    assert link.is_symlink() and pipe.is_fifo()
-    assert piped.result() == target.read_text() != ""
 
 
 def test_misnamed_question_files_are_named(source, capsys):

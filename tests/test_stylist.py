@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import shutil
@@ -213,3 +214,25 @@ def test_results_have_the_keys_of_their_types(stylist, items, bad_outfits):
         result, kind = getattr(stylist, name)(worn, items), get_type_hints(getattr(Stylist, name))
         kind["return"] = list[Offer] if name == "similar" else kind["return"]
         assert TypeAdapter(kind["return"]).validate_python(result, strict=True) == result
+
+
+def test_a_wardrobes_id_hides_no_other_item_of_the_shop(stylist, items):
+    first, second = items.entries[:2]
+    own = stylist.photos([(first.type, first.photo)], ids=[first.id])
+    assert len(items + own) == len(items)
+    with pytest.raises(InputError, match="another photo in the wardrobe"):
+        items + stylist.photos([(second.type, second.photo)], ids=[first.id])
+
+
+def test_a_table_that_stands_for_a_cart_keeps_its_groups_apart(stylist, items):
+    firsts = [n for kind in stylist.types for n in np.flatnonzero(np.equal(items.types, kind))[:4]]
+    few = items.take(firsts)
+    entries = [entry._replace(group="ab"[n % 2]) for n, entry in enumerate(few.entries)]
+    table = Catalog.of(dataclasses.replace(few, entries=entries))
+
+    def mixed(offers):
+        assert len(offers) > 5
+        return any(len({entries[table.find(x)].group for x in ids(o)}) > 1 for o in offers)
+
+    assert not mixed(stylist.cart([], table, count=10))
+    assert mixed(stylist.cart(list(table.number), table, count=10))

@@ -7,14 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from data_builders.paths import local_path
+from data_builders.paths import output_path
 from neural_stylist_jax.data import loading
 from neural_stylist_jax.evaluation.answers import Answers, labels_for
 from neural_stylist_jax.evaluation.exam import Exam, metrics_of
 from neural_stylist_jax.evaluation.questions import Questions
 from neural_stylist_jax.evaluation.results import Evaluation
 from neural_stylist_jax.inference import calibration
-from neural_stylist_jax.runs import storage
 from neural_stylist_jax.runs.arguments import typed
 from neural_stylist_jax.runs.run import Run
 
@@ -30,13 +29,13 @@ def evaluate(
     `split` and `restage`, and `places`: the fields of `Exam`.
     """
     exam = typed(Exam(**settings))
-    target = local_path(predictions)
+    target = output_path(predictions, "predictions", rb'\A\{"(outfit_id|kind)": ')
     run = Run.open(workdir, weights)
     sheet = exam.sheet(run)
     found = exam.answers(run, sheet)
     if predictions:
         lines = (json.dumps(record) + "\n" for record in _predictions(sheet.questions, found))
-        storage.write_text(target, "".join(lines))
+        target.write_text("".join(lines), "utf-8")  # In place, since it may be a pipe.
     report = {
         "split": exam.split,
         "restage": exam.restage or None,

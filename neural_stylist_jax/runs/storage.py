@@ -106,10 +106,7 @@ def _unreadable(folder: Path, error: Exception) -> OSError:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Through any link. A pipe or a device is written to, and a file is replaced at once."""
-    if path.exists() and not path.is_file():
-        path.write_text(text, "utf-8")
-        return
+    """Whole or not at all, and through any link."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.partial")
     try:

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from data_builders import images
-from data_builders.errors import InputError, unknown
+from data_builders.errors import InputError
 from data_builders.item_table import type_name
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS
 from data_builders.options import Options
-from data_builders.paths import local_path
+from data_builders.paths import local_path, output_path
 from neural_stylist_jax.data.prefetch import prefetch, prefetch_after_first
 from neural_stylist_jax.recognition.recognizer import palette_colors
 from neural_stylist_jax.runs.arguments import several, typed
@@ -102,7 +102,7 @@ class Stylist:
         `items` is a table, a folder, or loose photos, which `ids` may name. `embeddings` is a
         NumPy archive to write the garments' `vectors` to. `reading` is as for `index`.
         """
-        archive = local_path(embeddings)
+        archive = output_path(embeddings, "embeddings", rb"embedding\.npy")
         given_types = dict[str, str]()
         if isinstance(items, Path | str) and not images.is_photo(local_path(items)):
             if len(ids):
@@ -194,8 +194,7 @@ class Stylist:
         """
         aim, advisor = Aim(max_swaps, threshold), self._advisor(items, aspect, wish=wish)
         kept = asked.locked_ids(locked)
-        if absent := [item for item in kept if not items.lists(item)]:
-            raise unknown("item", min(absent), items.number, "locked")
+        asked.check_listed(kept, items)
 
         def repaired(case: Case) -> Repair:
             slots = asked.locked_slots(case.worn, kept & case.worn.number.keys())
@@ -224,8 +223,9 @@ class Stylist:
         All given items stay, and any that are `locked` join them.
         """
         worn = self.wear(outfit, items, least=0)
-        joining = {items.find(item) for item in asked.locked_ids(locked) if item not in worn.number}
-        worn = worn.joined(items.take(sorted(joining)))
+        joining = asked.locked_ids(locked) - worn.number.keys()
+        asked.check_listed(joining, items)
+        worn = worn.joined(items.take(sorted(map(items.find, joining))))
         advisor = self._advisor(items, aspect, count, wish, color)
         return advisor.complete(worn, asked.types(types))
 
@@ -298,12 +298,13 @@ class Stylist:
         """
         if len(cart) or not isinstance(items, Catalog):
             held = self.wear(cart, items)
+            mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
+            held = dataclasses.replace(held, entries=mixed)
         elif len(items) <= MAX_ITEMS:
             held = items.take(np.flatnonzero(items.offered))
         else:
             return self.complete([], items, count=count, locked=locked, aspect=aspect)
-        mixed = [entry._replace(group="") for entry in held.entries]  # As the shopper has.
-        own = Catalog.of(dataclasses.replace(held, entries=mixed))
+        own = Catalog.of(held)
         return self._advisor(own, aspect, count).among(own.take(asked.locked_slots(held, locked)))
 
     def _listing(self, path: Path | str, reading: dict[str, Any]) -> Listing:

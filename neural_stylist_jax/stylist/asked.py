@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from data_builders.errors import InputError
+from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
 from data_builders.limits import check_size
 from data_builders.tables import clean
 from neural_stylist_jax.data.dataset import padded
 from neural_stylist_jax.runs.arguments import several
+from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.clothes import Clothes, Id
 
-__all__ = ["check_indexed", "locked_ids", "locked_slots", "rows", "types"]
+__all__ = ["check_indexed", "check_listed", "locked_ids", "locked_slots", "rows", "types"]
 
 
 def check_indexed(items: Any) -> None:
@@ -39,6 +40,12 @@ def types(names: Sequence[str]) -> list[str]:
 
 def locked_ids(locked: Collection[Id]) -> set[str]:
     return {clean(item) for item in several(locked, "locked")}
+
+
+def check_listed(locked: set[str], items: Catalog) -> None:
+    check_indexed(items)
+    if absent := [item for item in locked if not items.lists(item)]:
+        raise unknown("item", min(absent), items.number, "locked")
 
 
 def locked_slots(worn: Clothes, locked: Collection[Id]) -> list[int]:

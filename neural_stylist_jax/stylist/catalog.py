@@ -12,10 +12,19 @@ from data_builders.errors import InputError, unknown
 from data_builders.messages import note, some
 from data_builders.tables import clean, column_name
 from neural_stylist_jax.stylist import ranges
-from neural_stylist_jax.stylist.clothes import Clothes, Id
+from neural_stylist_jax.stylist.clothes import Clothes, Entry, Id
 from neural_stylist_jax.stylist.shelves import Shelf
 
 __all__ = ["Catalog"]
+
+
+def _check_same(first: Entry, second: Entry) -> None:
+    """Two tables may both number their rows from 1."""
+    if first.owned != second.owned and first.digest != second.digest:
+        raise InputError(
+            f"{second.id!r} is the id of an item of the shop, and of another photo in the wardrobe."
+            " Give the wardrobe's another id or file name."
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +48,10 @@ class Catalog(Clothes):
         return cls(*parts, offered, left_out or {}, looks=clothes.looks, gists=clothes.gists)
 
     def __add__(self, other: "Catalog") -> "Catalog":
-        if replaced := {self.number[name] for name in other.number if name in self.number}:
+        if shared := [name for name in other.number if name in self.number]:
+            for name in shared:
+                _check_same(self.entries[self.number[name]], other.entries[other.number[name]])
+            replaced = {self.number[name] for name in shared}
             return self.subset(n for n in range(len(self)) if n not in replaced) + other
         offered = np.concatenate([self.offered, other.offered])
         both = Catalog.of(self.joined(other), offered, {**self.left_out, **other.left_out})

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from data_builders import images
 from data_builders.errors import InputError
-from data_builders.paths import local_path
+from data_builders.paths import output_path
 from data_builders.tables import clean
 from neural_stylist_jax.models.base import LEVELS
 from neural_stylist_jax.stylist.clothes import Clothes, Entry
@@ -139,5 +139,8 @@ def save(figure: Figure, path: Path | str) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".png", ".jpg", ".pdf", ".svg"):
         raise InputError(f"{path}: a figure's name must end in .png, .jpg, .pdf or .svg")
-    figure.savefig(file, format=suffix[1:], dpi=110)
-    local_path(path).write_bytes(file.getvalue())
+    target = output_path(path, "a figure", b"Matplotlib")
+    # It signs the other formats by itself.
+    signed: dict[str, Any] = {"pil_kwargs": {"comment": "Matplotlib"}} if suffix == ".jpg" else {}
+    figure.savefig(file, format=suffix[1:], dpi=110, **signed)
+    target.write_bytes(file.getvalue())

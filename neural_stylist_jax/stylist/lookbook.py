@@ -11,7 +11,7 @@ from pathlib import Path
 from data_builders.errors import InputError
 from data_builders.messages import note
 from data_builders.outfit_table import REVIEW
-from data_builders.tables import NoHeader, clean, read_table
+from data_builders.tables import NoHeader, clean, column_name, read_table, read_text
 from neural_stylist_jax.runs import storage
 from neural_stylist_jax.stylist.catalog import Catalog
 from neural_stylist_jax.stylist.results import Offer, Offers
@@ -48,10 +48,8 @@ class Lookbook:
         if self.rows and not any(self.looks.values()):
             raise InputError(f"{path} holds looks of other items: name another")
         if self.rows:
-            note(
-                path,
-                f"keeps its {len(self.rows):,} looks. --again adds to the reviewed.",
-            )
+            kept = f"keeps its {len(self.rows):,} looks, whatever --where and --wish now say"
+            note(path, f"{kept}. --again adds to the reviewed.")
 
     @property
     def looks(self) -> dict[str, list[str]]:
@@ -123,6 +121,9 @@ class Lookbook:
             rows = read_table(self.path, [*_OWN, "item_1"], filled=["outfit_id"])
         except NoHeader:
             raise InputError(f"{self.path} holds something else than looks: name another") from None
+        first_line = read_text(self.path).lstrip(",;\t\r\n ").partition("\n")[0]
+        if not all(name in column_name(first_line) for name in _OWN):
+            raise InputError(f"{self.path}: text above the header would be lost. Give it a column.")
         seen = set[str]()
         for where, cells in rows:
             own = {n: self._id(x) if _holds_id(n) else x for n, x in cells.items()}
