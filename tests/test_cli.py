@@ -89,7 +89,7 @@ def test_a_table_that_stops_names_the_outfit(command, cli, run, shop, items, tmp
         ("train --model=mlc --workdir=out", "Did you mean 'mlcc'?"),
         ("train --model=mlcc --option=predictor:sum --workdir=out", "unknown predictor 'sum'"),
         ("train --model=mlcc --satl --workdir=out", "--satl needs a triplet loss"),
-        ("train --loss=mine:1 --workdir=out", "needs --plugin"),
+        ("train --loss=unheard_of:1 --workdir=out", "needs --plugin"),
         ("train --workdir=out", "Missing: --source"),
         (
             "train --workdir=out --dataset=sketches/small --backbone=tiny --model=sat"

@@ -188,3 +188,25 @@ def test_a_plugin_is_the_same_code_as_a_path_and_as_a_module(run):
     manifest = Run.open(run).manifest
     path, module = (dataclasses.replace(manifest, code={x: "1"}) for x in ("plugin:mine", "mine"))
     assert not path.differences(module)
+
+
+STARTED = [0]
+
+
+class Talkative:
+    @functools.cached_property
+    def margin(self):
+        return 0.1
+
+    def describe(self):
+        return STARTED
+
+    def __call__(self, outputs, batch):
+        return self.margin
+
+
+def test_neither_a_cache_nor_a_method_that_is_never_called_counts():
+    term = Talkative()
+    first = provenance.of_object(term)
+    STARTED[0] += 1
+    assert provenance.of_object(term) == first

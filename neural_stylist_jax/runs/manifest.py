@@ -61,7 +61,7 @@ class Manifest:
     attributes: Sequence[Attribute] = ()
     weights_file: str = ""  # The digest of the hub's file, by which to know a copy of it.
     code: dict[str, str] | None = None  # The `provenance.user_code`.
-    own_model: bool | None = None  # Whether that code defines the model.
+    own_model: str | None = None  # The `provenance.own_name` of the model's class.
     versions: dict[str, str] | None = None
     ended_early_at: int | None = None  # The step at which a callback ended the training.
     shape_counts: Sequence[int] = ()  # How many training outfits have each of `shapes`.

@@ -22,7 +22,7 @@ from data_builders.images import digest
 from neural_stylist_jax import __version__
 from neural_stylist_jax.runs.user_modules import add_module, is_ours, is_users
 
-__all__ = ["of_object", "user_code", "versions"]
+__all__ = ["of_object", "own_name", "user_code", "versions"]
 
 _PLAIN = (int, float, complex, str, bytes, range, slice, PurePath, np.dtype)
 _HOPS = 4  # Attributes of attributes. A data frame's `T` would lead on for ever.
@@ -31,6 +31,11 @@ _HOPS = 4  # Attributes of attributes. A data frame's `T` would lead on for ever
 def versions() -> dict[str, str]:
     python = sysconfig.get_python_version()
     return {"neural_stylist_jax": __version__, "jax": jax.__version__, "python": python}
+
+
+def own_name(cls: type) -> str:
+    """The name of a user's class, and the empty text for one of ours."""
+    return "" if cls.__module__.startswith("neural_stylist_jax.") else cls.__name__
 
 
 def user_code(used: Iterable[Any]) -> dict[str, str]:
@@ -104,7 +109,8 @@ class _Walk:
             add_module(home.__spec__, self.modules)
         if isinstance(thing, CodeType):
             self.names.update(_loaded(thing, "LOAD_ATTR"))
-            self.names.update(x for x in thing.co_consts if isinstance(x, str))  # For `getattr`.
+            if "getattr" in thing.co_names:
+                self.names.update(x for x in thing.co_consts if isinstance(x, str))
             if "vars" in thing.co_names:
                 self.names.add("__dict__")
 
@@ -178,13 +184,23 @@ def _parts(thing: Any) -> list[Any]:
     if dataclasses.is_dataclass(type(thing)):
         return [type(thing), *(getattr(thing, f.name, None) for f in dataclasses.fields(thing))]
     if _is_users_own(thing) or type(thing).__module__.startswith("optax."):
-        return [type(thing), getattr(thing, "__dict__", {})]
+        return [type(thing), _state(thing)]
     return []
 
 
 def _of_class(cls: type) -> list[Any]:
-    members = (x for name, x in vars(cls).items() if name[:2] != "__" or name == "__call__")
-    return [*cls.__bases__, *members]
+    """In a module, whose text has a digest, only the members that the call reaches count."""
+    own = {name: x for name, x in vars(cls).items() if _in_script(cls) and name[:2] != "__"}
+    return [*cls.__bases__, vars(cls).get("__call__"), *own.values()]
+
+
+def _state(thing: Any) -> dict[str, Any]:
+    """Without what it has cached, which depends on who has asked."""
+    return {
+        name: value
+        for name, value in getattr(thing, "__dict__", {}).items()
+        if not isinstance(getattr(type(thing), name, None), functools.cached_property)
+    }
 
 
 def _of_function(function: Any) -> list[Any]:
@@ -201,9 +217,9 @@ def _of_function(function: Any) -> list[Any]:
 
 
 def _attributes(holder: Any, names: list[str]) -> list[Any]:
-    """As `FLAGS.margin` or `args.loss.margin`. A holder's other settings may change freely."""
+    """As `FLAGS.margin` or `args.loss.margin`. Settings of other names may change freely."""
     is_library = isinstance(holder, ModuleType) and not _is_users_own(holder)
-    if is_library or isinstance(holder, np.ndarray | CodeType | FunctionType):
+    if is_library or type(holder) in (tuple, list, dict, np.ndarray, CodeType, FunctionType):
         return []
     found = []
     for name in names:

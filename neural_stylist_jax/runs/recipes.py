@@ -25,7 +25,7 @@ _DEFAULTS: dict[str, Any] = {
     "learning_rate": 2e-3,
     "weight_decay": 0.1,
 }
-_IN_RECIPES = (*_DEFAULTS, "negatives", "satl")  # Of these alone, a Config tells unset from set.
+_IN_RECIPES = (*_DEFAULTS, "negatives", "satl")  # Each is None in a Config that leaves it open.
 _MIN_STEPS = 16  # An epoch, where the batch size is ours to choose.
 
 

@@ -38,17 +38,19 @@ def photo_keys(digests: Iterable[str]) -> np.ndarray:
 
 def _check_model_code(folder: Path, manifest: Manifest) -> None:
     """A plugin may take a built-in model's name, and its weights then fit either code."""
-    name = manifest.config.model
-    code = provenance.user_code([objects.model_class(name)])
-    if manifest.own_model and not code:
+    name, model = manifest.config.model, objects.model_class(manifest.config.model)
+    then, now = manifest.own_model, provenance.own_name(model)
+    if then and not now:
         raise InputError(f"{folder} was trained with a {name} of your own: name it with --plugin")
-    if code and manifest.own_model is False:
+    if then == "" and now:
         raise InputError(
-            f"{folder} was trained with the built-in {name}, which {min(code)} replaces."
-            " Leave that out, or register your model under another name."
+            f"{folder} was trained with the built-in {name}, which your {now} replaces."
+            " Leave that out, or register it under another name."
         )
-    for module, digest in code.items():
-        if manifest.code is not None and digest not in manifest.code.values():
+    if then and then != now:
+        note(folder, f"this run was trained with the class {then}, and {name} is now {now}")
+    for module, digest in provenance.user_code([model]).items():
+        if (manifest.code or {}).get(module, digest) != digest:
             note(folder, f"the code of {module} has changed since this run was trained")
 
 

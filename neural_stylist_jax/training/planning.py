@@ -115,7 +115,7 @@ def make_plan(
     if not objective.named():
         raise InputError("--loss leaves no term to train on")
     code = provenance.user_code([*modules, *_named_code(config, objective)])
-    own_model = bool(provenance.user_code([objects.model_class(config.model)]))
+    own_model = provenance.own_name(objects.model_class(config.model))
     manifest = dataclasses.replace(
         manifest, code=code | custom.digests(config), own_model=own_model
     )
