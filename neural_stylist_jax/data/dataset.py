@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import random
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,7 +41,6 @@ class Dataset:
         """Copies of a training outfit, or of one whose key is in `trained`, test nothing."""
         self.stored, self.photo_of = prepared, {item.id: item.photo for item in prepared.items}
         self._identity = {item.id: (item.photo, item.type, item.group) for item in prepared.items}
-        prepared = self._without_twins(prepared)
         if fold >= 0:
             prepared = _folded(prepared, fold)
         earlier = set(trained)
@@ -50,7 +49,10 @@ class Dataset:
         self._known_names = earlier if earlier and self._is_split_by_photos() else set()
         outfits = [o for o in prepared.outfits if o.split == "train" or not self._is_copy(o.items)]
         self.copies = len(prepared.outfits) - len(outfits)
-        self.prepared = prepared = _with_validation(dataclasses.replace(prepared, outfits=outfits))
+        prepared = self._without_namesakes(dataclasses.replace(prepared, outfits=outfits))
+        prepared = _with_validation(prepared)
+        # After the shuffles, which one outfit less would change for a stored run.
+        self.prepared = prepared = self._without_twins(prepared)
         self.items = prepared.items
         self.number = {item.id: n for n, item in enumerate(self.items)}
         # Negatives and stand-ins are drawn from an item's pool: its type, within its group.
@@ -66,7 +68,7 @@ class Dataset:
 
     def _name_key(self, outfit: Iterable[str]) -> int:
         """The same for outfits of the same ids and titles."""
-        return sum(self._name_digests[item] for item in outfit) % 2**64
+        return sum(self._name_digests[item] for item in set(outfit)) % 2**64
 
     @functools.cached_property
     def _name_digests(self) -> dict[str, int]:
@@ -78,7 +80,8 @@ class Dataset:
     @property
     def training_keys(self) -> np.ndarray:
         """What to give as `trained`: two keys for each outfit, by its photos and by its names."""
-        by_name = [self._name_key(outfit.items) for outfit in self.split("train")]
+        training = {outfit.id for outfit in self.split("train")}
+        by_name = [self._name_key(o.items) for o in self.stored.outfits if o.id in training]
         return np.unique(np.array(self._training_keys(self.prepared) + by_name, np.uint64))
 
     def _is_split_by_photos(self) -> bool:
@@ -87,10 +90,17 @@ class Dataset:
             for outfit in self.stored.outfits
         )
 
-    def _is_copy(self, outfit: Sequence[str]) -> bool:
-        if self._known_names and self._name_key(outfit) in self._known_names:
-            return True
+    def _is_copy(self, outfit: Iterable[str]) -> bool:
         return self.key(outfit) in self._known
+
+    def _is_namesake(self, outfit: Iterable[str]) -> bool:
+        return bool(self._known_names) and self._name_key(outfit) in self._known_names
+
+    def _without_namesakes(self, prepared: "Prepared") -> "Prepared":
+        def is_lost(outfit: Outfit) -> bool:
+            return outfit.split != "train" and self._is_namesake(outfit.items)
+
+        return _leaving_out(prepared, is_lost, "the ids and titles of a training outfit")
 
     def distinct(self, items: Iterable[str], besides: Iterable[str] = ()) -> tuple[str, ...]:
         """One id for each item. Two sizes of one top would tell a real outfit from a drawn one."""
@@ -103,15 +113,14 @@ class Dataset:
 
     def _without_twins(self, prepared: "Prepared") -> "Prepared":
         outfits = [o._replace(items=self.distinct(o.items)) for o in prepared.outfits]
-        reason = "one item, under several ids"
-        lost = [LeftOut("outfit", o.id, reason) for o in outfits if len(o.items) < MIN_ITEMS]
-        kept = [outfit for outfit in outfits if len(outfit.items) >= MIN_ITEMS]
-        return dataclasses.replace(prepared, outfits=kept, left_out=[*prepared.left_out, *lost])
+        prepared = dataclasses.replace(prepared, outfits=outfits)
+        return _leaving_out(prepared, lambda o: len(o.items) < MIN_ITEMS, "one item, several ids")
 
     def asks_a_copy(self, question: Question) -> bool:
         """Whether a question shows a training outfit, or asks to complete one."""
         answer = [question.answer] if question.kind == "fitb" else []
-        return question.split != "train" and self._is_copy([*question.items, *answer])
+        outfit = [*question.items, *answer]
+        return question.split != "train" and (self._is_copy(outfit) or self._is_namesake(outfit))
 
     def _first_copies(self) -> np.ndarray:
         """A training copy goes first, so that training meets no other split's title."""
@@ -150,6 +159,14 @@ class Dataset:
         read = self.prepared.read_photo
         chosen = (self.items[n] for n in numbers)
         return [Photo(i.photo, f"item {i.id}", functools.partial(read, i.photo)) for i in chosen]
+
+
+def _leaving_out(
+    prepared: "Prepared", is_lost: Callable[[Outfit], bool], reason: str
+) -> "Prepared":
+    lost = [LeftOut("outfit", o.id, reason) for o in prepared.outfits if is_lost(o)]
+    kept = [outfit for outfit in prepared.outfits if not is_lost(outfit)]
+    return dataclasses.replace(prepared, outfits=kept, left_out=[*prepared.left_out, *lost])
 
 
 def _name_digest(item: Item) -> int:

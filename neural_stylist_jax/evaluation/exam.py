@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_builders.errors import InputError, unknown
+from data_builders.messages import note
 from data_builders.outfit_table import split_name
 from data_builders.paths import local_path
 from data_builders.question_files import KINDS, read_questions
@@ -15,6 +16,7 @@ from neural_stylist_jax.data import restaging
 from neural_stylist_jax.data.dataset import Dataset
 from neural_stylist_jax.evaluation import answers
 from neural_stylist_jax.evaluation.answers import Answers
+from neural_stylist_jax.evaluation.caveats import caveats
 from neural_stylist_jax.evaluation.data import encode_items, open_data
 from neural_stylist_jax.evaluation.metrics import Metric
 from neural_stylist_jax.evaluation.questions import Questions, make_questions
@@ -74,6 +76,8 @@ class Exam:
         # Fixed questions have negatives of their own, so asking for another kind redraws them.
         seed = self.question_seed if self.negatives == "all" else self.question_seed or 0
         asked = make_questions(data, split, given=given, seed=seed, negatives=self.negatives)
+        for caveat in caveats(run, data, split, self.disjoint or run.manifest.config.disjoint):
+            note(f"the {split} split", caveat)
         return Sheet(data, asked)
 
     def answers(self, run: Run, sheet: Sheet, seen: np.ndarray | None = None) -> dict[str, Answers]:

@@ -123,8 +123,7 @@ def make_questions(
     """The `given` questions alone, or else the split's. A `seed` redraws even fixed ones."""
     fixed = [q for q in dataset.prepared.questions if q.split == split and seed is None]
     offered = fixed if given is None else given
-    asked = (_without_twins(question, dataset) for question in offered)
-    fair = [question for question in asked if not dataset.asks_a_copy(question)]
+    fair = [_without_twins(q, dataset) for q in offered if not dataset.asks_a_copy(q)]
     if given and not fair:
         raise InputError("every question asks about a copy of a training outfit")
     records = {kind: [q for q in fair if q.kind == kind] for kind in KINDS}
@@ -172,9 +171,9 @@ def _without_twins(question: Question, dataset: Dataset) -> Question:
 def _check_has_outfits(dataset: Dataset, split: str) -> None:
     if dataset.split(split):
         return
-    if stored := sum(outfit.split == split for outfit in dataset.stored.outfits):
+    if any(outfit.split == split for outfit in dataset.stored.outfits):
         raise InputError(
-            f"all {stored:,} {split} outfits are copies of training outfits, and are left"
+            f"all {split} outfits are copies of training outfits, and are left"
             " out. Nothing remains to test on."
         )
     if not dataset.stored.outfits:
