@@ -1,6 +1,7 @@
 """The slips that people make in their own models, terms and builders."""
 
 import dataclasses
+import importlib
 from typing import Literal
 
 import jax.numpy as jnp
@@ -65,6 +66,21 @@ def test_a_model_under_a_built_in_name_is_never_swapped_for_it(
             Run.open(unbroken)
     with pytest.raises(InputError, match="a sat of your own: name it with --plugin"):
         Run.open(tmp_path)
+
+
+def test_an_edit_is_noticed_whether_the_model_is_imported_or_a_plugin(
+    places, tmp_path, monkeypatch, capsys
+):
+    text = "from neural_stylist_jax import models, register_model\n"
+    text += "@register_model('sat')\nclass Edited(models.sat.SAT): pass\n"
+    (path := tmp_path / "edited_model.py").write_text(text)
+    monkeypatch.setitem(MODELS, "sat", SAT)  # So that it is put back.
+    train(dataclasses.replace(SAT_RUN, plugin=[path]), tmp_path / "run", places)
+    path.write_text(f"{text}# Changed.")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("edited_model")
+    Run.open(tmp_path / "run")
+    assert "the code of edited_model has changed" in capsys.readouterr().err
 
 
 class Flat(SAT):

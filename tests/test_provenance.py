@@ -97,6 +97,18 @@ class Margin:
         return self.margin
 
 
+class Descent:
+    def __init__(self, settings):
+        self.settings = settings
+
+    @classmethod
+    def rate_of(cls, settings):
+        return settings.rate
+
+    def update(self, gradients, state, params):
+        return -self.rate_of(self.settings) * gradients, state
+
+
 class Scaled:
     def __init__(self, settings):
         self.settings = settings
@@ -127,6 +139,8 @@ class Scaled:
         lambda x: in_script("lambda n: dict(**vars(A))", A=Namespace(lr=x)),
         lambda x: in_script("lambda o, b: A.f(b)", A=Namespace(f=in_script(f"lambda b: {x}"))),
         lambda x: Scaled(Namespace(scale=x)),
+        lambda x: Descent(Namespace(rate=x)),
+        lambda x: in_script("lambda o, b: F('lr')", F=functools.partial(getattr, Namespace(lr=x))),
     ],
 )
 def test_an_objects_digest_follows_the_values_that_it_holds(make):

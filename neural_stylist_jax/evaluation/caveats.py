@@ -18,9 +18,12 @@ def caveats(run: Run, dataset: Dataset, split: str, disjoint: bool) -> list[str]
     found = []
     keys = photo_keys(item.photo for item in dataset.items)
     worn = keys[np.setdiff1d(outfits, -1)]
-    if disjoint and (seen := np.isin(worn, run.seen).sum()):
+    is_own = dataset.stored.fingerprint == run.manifest.data
+    is_fold = is_own and run.manifest.config.fold >= 0  # Its test is cut from the training split.
+    knows_all = run.manifest.starter  # A starter has seen every photo, and no outfit.
+    if disjoint and not (is_fold or knows_all) and (seen := np.isin(worn, run.seen).sum()):
         found.append(f"despite --disjoint, this run has seen {seen:,} of its {len(worn):,} items")
-    if dataset.stored.fingerprint != run.manifest.data:
+    if not is_own:
         return found
     training = dataset.table(outfit.items for outfit in dataset.split("train"))
     near = np.isin(_less_one(outfits, keys), _less_one(training, keys)) & (outfits >= 0)
@@ -28,7 +31,7 @@ def caveats(run: Run, dataset: Dataset, split: str, disjoint: bool) -> list[str]
     if near.mean() > _MANY:
         found.append(
             f"{near.sum():,} of its {len(near):,} outfits are training outfits but for one item,"
-            " so memory alone raises the figures. Train with --disjoint for a harder test."
+            " so memory raises the figures. With --disjoint and no --fold, splits share no item."
         )
     if run.manifest.starter and dataset.labelled:
         found.append(

@@ -19,6 +19,8 @@ from neural_stylist_jax.runs.run import Run
 
 __all__ = ["evaluate"]
 
+_PREDICTION = rb'\A\{.*"kind": "(compatibility|fitb|diagnosis)", "split": '  # A first line.
+
 
 def evaluate(
     workdir: Path | str, *, predictions: Path | str = "", weights: Path | str = "", **settings: Any
@@ -29,7 +31,7 @@ def evaluate(
     `split` and `restage`, and `places`: the fields of `Exam`.
     """
     exam = typed(Exam(**settings))
-    target = output_path(predictions, "predictions", rb'\A\{"(outfit_id|kind)": ')
+    target = output_path(predictions, "predictions", _PREDICTION)
     run = Run.open(workdir, weights)
     sheet = exam.sheet(run)
     found = exam.answers(run, sheet)

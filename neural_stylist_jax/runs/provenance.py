@@ -63,7 +63,7 @@ def of_object(thing: Any) -> str:
 
 def _digest(thing: Any, modules: dict[str, str]) -> str:
     """One function may read a holder that another names, so it walks until it finds no new name."""
-    names = set[str]()
+    names = {"init", "update"}  # Optax calls these of an optimiser.
     while True:
         known = sorted(names)
         result = _Walk(modules, known, names).digest(thing)
@@ -109,8 +109,8 @@ class _Walk:
             add_module(home.__spec__, self.modules)
         if isinstance(thing, CodeType):
             self.names.update(_loaded(thing, "LOAD_ATTR"))
-            if "getattr" in thing.co_names:
-                self.names.update(x for x in thing.co_consts if isinstance(x, str))
+            # A text may name one too, as in `FLAGS["margin"]`.
+            self.names.update(x for x in thing.co_consts if isinstance(x, str) and x.isidentifier())
             if "vars" in thing.co_names:
                 self.names.add("__dict__")
 
@@ -226,7 +226,8 @@ def _attributes(holder: Any, names: list[str]) -> list[Any]:
         if name[:2] != "__" or isinstance(holder, Namespace | SimpleNamespace):
             with contextlib.suppress(Exception):  # A property may raise anything.
                 found.append(getattr(holder, name))
-    return [x for x in found if not (inspect.ismethod(x) or inspect.isbuiltin(x))]
+    unbound = (x.__func__ if inspect.ismethod(x) else x for x in found)
+    return [x for x in unbound if not inspect.isbuiltin(x)]
 
 
 def _loaded(code: CodeType, operation: str) -> list[str]:

@@ -49,8 +49,10 @@ def _check_model_code(folder: Path, manifest: Manifest) -> None:
         )
     if then and then != now:
         note(folder, f"this run was trained with the class {then}, and {name} is now {now}")
+    # One file has other names as a module and as a path.
+    recorded = {key.removeprefix("plugin:"): x for key, x in (manifest.code or {}).items()}
     for module, digest in provenance.user_code([model]).items():
-        if (manifest.code or {}).get(module, digest) != digest:
+        if recorded.get(module.removeprefix("plugin:"), digest) != digest:
             note(folder, f"the code of {module} has changed since this run was trained")
 
 

@@ -22,7 +22,7 @@ from neural_stylist_jax.runs.run import Run
 from neural_stylist_jax.stylist import asked, listings, wearing
 from neural_stylist_jax.stylist.advising import Advisor
 from neural_stylist_jax.stylist.catalog import Catalog
-from neural_stylist_jax.stylist.clothes import Clothes, Id
+from neural_stylist_jax.stylist.clothes import ARCHIVE_MARK, Clothes, Id
 from neural_stylist_jax.stylist.each import each_look
 from neural_stylist_jax.stylist.indexing import Indexer
 from neural_stylist_jax.stylist.judging import Critic
@@ -102,7 +102,7 @@ class Stylist:
         `items` is a table, a folder, or loose photos, which `ids` may name. `embeddings` is a
         NumPy archive to write the garments' `vectors` to. `reading` is as for `index`.
         """
-        archive = output_path(embeddings, "embeddings", rb"embedding\.npy")
+        archive = output_path(embeddings, "embeddings", ARCHIVE_MARK)
         given_types = dict[str, str]()
         if isinstance(items, Path | str) and not images.is_photo(local_path(items)):
             if len(ids):

@@ -16,9 +16,10 @@ from neural_stylist_jax.inference.scoring import Embedded
 from neural_stylist_jax.runs.run import photo_keys
 from neural_stylist_jax.stylist.results import Appearance, ShownItem
 
-__all__ = ["Clothes", "Entry", "Id", "Vectors"]
+__all__ = ["ARCHIVE_MARK", "Clothes", "Entry", "Id", "Vectors"]
 
 Id = str | int  # A number stands for its digits.
+ARCHIVE_MARK = rb"(?s)item_id\.npy.*embedding\.npy.*space\.npy"  # What `Vectors.save` writes.
 
 
 class Entry(NamedTuple):
