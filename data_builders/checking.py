@@ -8,12 +8,10 @@ from typing import Any
 from data_builders.errors import InputError, unknown
 from data_builders.item_table import type_name
 from data_builders.outfit_table import LABELS, check_labels, split_name
-from data_builders.records import Question, Release
+from data_builders.records import RESERVED, Question, Release
 from data_builders.tables import clean
 
 __all__ = ["checked"]
-
-_RESERVED = ("photos", "items", "questions")  # Splits of the prepared data itself.
 
 
 def checked(release: Release, builder: str) -> Release:
@@ -27,7 +25,7 @@ def checked(release: Release, builder: str) -> Release:
         for o in release.outfits
     ]
     questions = [q._replace(split=of_split(q.split), answer=_answer(q)) for q in release.questions]
-    if taken := {outfit.split for outfit in outfits}.intersection(_RESERVED):
+    if taken := {outfit.split for outfit in outfits}.intersection(RESERVED):
         raise InputError(f"{builder}: a split cannot be named {min(taken)}")
     check_labels(builder, outfits)
     return dataclasses.replace(release, items=items, outfits=outfits, questions=questions)

@@ -14,7 +14,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from data_builders.errors import InputError, malformed
 from data_builders.paths import read_through
-from data_builders.records import Item, LeftOut, Outfit, Question
+from data_builders.records import RESERVED, Item, LeftOut, Outfit, Question
 
 __all__ = ["ATTRIBUTES", "FORMAT", "Prepared", "find_prepared", "open_prepared", "read_left_out"]
 
@@ -91,7 +91,7 @@ def open_prepared(folder: Path) -> Prepared:
         splits = list(builder.info.splits)
         items = list(_records(source("items"), Item))
         questions = list(_records(source("questions"), Question)) if "questions" in splits else []
-        names = [name for name in splits if name not in ("photos", "items", "questions")]
+        names = [name for name in splits if name not in RESERVED]
         outfits = [outfit for name in names for outfit in _records(source(name), Outfit)]
     except InputError:
         raise

@@ -8,10 +8,21 @@ from typing import NamedTuple
 
 from data_builders.limits import MAX_ITEMS, MIN_ITEMS
 
-__all__ = ["BINARY", "GRADES", "Item", "LeftOut", "Outfit", "Question", "Release", "hashed_split"]
+__all__ = [
+    "BINARY",
+    "GRADES",
+    "RESERVED",
+    "Item",
+    "LeftOut",
+    "Outfit",
+    "Question",
+    "Release",
+    "hashed_split",
+]
 
 GRADES = ("good", "normal", "bad")
 BINARY = ("compatible", "incompatible")
+RESERVED = ("photos", "items", "questions")  # The splits of prepared data that hold no outfits.
 
 
 class Item(NamedTuple):

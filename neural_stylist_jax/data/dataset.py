@@ -164,9 +164,13 @@ class Dataset:
 def _leaving_out(
     prepared: "Prepared", is_lost: Callable[[Outfit], bool], reason: str
 ) -> "Prepared":
-    lost = [LeftOut("outfit", o.id, reason) for o in prepared.outfits if is_lost(o)]
-    kept = [outfit for outfit in prepared.outfits if not is_lost(outfit)]
-    return dataclasses.replace(prepared, outfits=kept, left_out=[*prepared.left_out, *lost])
+    kept, left_out = [], list(prepared.left_out)
+    for outfit in prepared.outfits:
+        if is_lost(outfit):
+            left_out.append(LeftOut("outfit", outfit.id, reason))
+        else:
+            kept.append(outfit)
+    return dataclasses.replace(prepared, outfits=kept, left_out=left_out)
 
 
 def _name_digest(item: Item) -> int:

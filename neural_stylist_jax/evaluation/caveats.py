@@ -12,9 +12,9 @@ _MANY = 0.2  # Of a split's outfits. In Mango's test split, 0.04 are near a trai
 
 def caveats(run: Run, dataset: Dataset, split: str, disjoint: bool) -> list[str]:
     """`disjoint` says that the split is meant to share no item with training."""
-    outfits = dataset.table(outfit.items for outfit in dataset.split(split))
-    if split == "train" or not len(outfits):
+    if split == "train" or not (tested := dataset.split(split)):
         return []
+    outfits = dataset.table(outfit.items for outfit in tested)
     found = []
     keys = photo_keys(item.photo for item in dataset.items)
     worn = keys[np.setdiff1d(outfits, -1)]

@@ -190,8 +190,8 @@ def _parts(thing: Any) -> list[Any]:
 
 def _of_class(cls: type) -> list[Any]:
     """In a module, whose text has a digest, only the members that the call reaches count."""
-    own = {name: x for name, x in vars(cls).items() if _in_script(cls) and name[:2] != "__"}
-    return [*cls.__bases__, vars(cls).get("__call__"), *own.values()]
+    members = [x for name, x in vars(cls).items() if name[:2] != "__"] if _in_script(cls) else []
+    return [*cls.__bases__, vars(cls).get("__call__"), *members]
 
 
 def _state(thing: Any) -> dict[str, Any]:
